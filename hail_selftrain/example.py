@@ -11,6 +11,7 @@ import pandas as pd
 from scipy.special import ndtr, ndtri
 
 from .core import simulate
+from .core.genotypes import Genotypes
 from .edge.tables import resolve_genome, to_table
 from .edge.weights import read_weights
 from .engine import files
@@ -129,8 +130,7 @@ class Example:
 
 def write_plink(prefix: str, population: simulate.Population, genotypes: np.ndarray, people: list[str]) -> None:
     """Write simulated alternate allele counts (-1 if missing) as PLINK files that count the alternate allele."""
-    codes = np.array([3, 2, 0, 1], np.uint8)[np.pad(genotypes, ((0, 0), (0, -len(people) % 4)), constant_values=2)]
-    packed = codes[:, ::4] | codes[:, 1::4] << 2 | codes[:, 2::4] << 4 | codes[:, 3::4] << 6
+    packed = Genotypes.from_calls(genotypes).packed
     bim = pd.DataFrame(population.variants()).assign(cm=population.cm.round(6))
     bim = bim[["contig", "rsid", "cm", "position", "alt", "ref"]]
     files.write_bytes(f"{prefix}.bed", b"\x6c\x1b\x01" + packed.tobytes())

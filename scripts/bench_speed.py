@@ -7,12 +7,16 @@ folder of an environment with viprs; plink2 must be on the PATH. Kernels are com
 """
 
 import argparse
+import gzip
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from itertools import compress
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 from measure import Cost, measured
 
@@ -64,6 +68,16 @@ def viprs(programs: Path, panel: Path, gwas: Path, folder: Path) -> tuple[Cost, 
     return costs[0], costs[1]
 
 
+def thinned_copies(gwas: Path, folder: Path, count: int) -> Iterator[Path]:
+    """Files that each lack their own 2% of the variants, since real GWAS never have quite the same ones."""
+    with gzip.open(gwas) as stream:
+        header, *rows = stream
+    for seed in range(count):
+        kept = np.random.default_rng(seed).random(len(rows)) > 0.02
+        (folder / "trait.tsv").write_bytes(b"".join([header, *compress(rows, kept)]))
+        yield folder / "trait.tsv"
+
+
 def product(panel: Path, gwas: Path, folder: Path, n_traits: int) -> tuple[Cost, Cost, Cost]:
     with measured("all: import, hl.init, LD, fit, weights") as whole:
         with measured("  import hail, hl.init"):
@@ -88,9 +102,12 @@ def product(panel: Path, gwas: Path, folder: Path, n_traits: int) -> tuple[Cost,
             f"{folder}/further.ht"
         )
     if n_traits > 1:
+        tables = [hst.import_gwas(path) for path in thinned_copies(gwas, folder, n_traits)]
+        with measured("self_train, one of the traits") as alone:
+            hst.self_train(tables[0], ld)
         with measured(f"self_train, {n_traits} traits together") as together:
-            hst.self_train([table] * n_traits, ld)
-        print(f"{n_traits} traits take {together.wall / training.wall:.1f} times as long as one")
+            hst.self_train(tables, ld)
+        print(f"{n_traits} traits take {together.wall / alone.wall:.2f} times as long as one")
     print(f"{len(fit.variants):,} variants, R2 {fit.r2:.4f}")
     hl.stop()
     return whole, training, further

@@ -4,6 +4,7 @@ from arrays import band_of, genotypes, population, taper
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from hail_selftrain.core.band import ROUNDING
 from hail_selftrain.core.frequencies import frequency_gap
 from hail_selftrain.core.kriging import krige
 from hail_selftrain.core.layout import plan_contig, stretch_bounds
@@ -22,6 +23,10 @@ def test_a_band_is_the_tapered_matrix_and_stays_semidefinite(size, step, seed):
     np.testing.assert_allclose(band @ x, truth @ x, atol=1e-3)
     np.testing.assert_allclose(band.take(rows).dense(), truth[np.ix_(rows, rows)], atol=1e-4)
     assert np.linalg.eigvalsh(band.dense())[0] > -1e-4
+    rows = np.flatnonzero(rng.random(size) < 0.9)
+    part = band.take(rows)
+    np.testing.assert_allclose(part @ x[rows], truth[np.ix_(rows, rows)] @ x[rows], atol=1e-3)
+    np.testing.assert_allclose(part.rounded[0] * ROUNDING, part.values, atol=0.51 * ROUNDING)
 
 
 @pytest.mark.parametrize("n_people", [400, 1500], ids=["as genotypes", "as a band"])
@@ -83,6 +88,16 @@ def test_long_range_ld_is_neither_cut_nor_tapered():
     assert layout.coordinate[7900] - layout.coordinate[5600] < 0.25
     assert not ((layout.cuts > 5600) & (layout.cuts < 7900)).any()
     assert np.count_nonzero(np.abs(stretch_bounds(layout.coordinate) - 6750) < 1150) <= 1
+
+
+def test_kriging_part_of_a_band_is_the_inverse_in_each_window():
+    people, rng = population(400), np.random.default_rng(0)
+    matrix, coordinate = people.correlation(slice(None)), np.arange(400) / 70
+    rows = np.flatnonzero(rng.random(400) < 0.95)
+    z, extra = rng.standard_normal((len(rows), 2)), rng.choice([0.05, 0.3, 50], len(rows))
+    found = krige(band_of(matrix, coordinate).take(rows), z, extra, check_signs=False).whitened
+    window = ((matrix * taper(coordinate))[np.ix_(rows, rows)] + np.diag(extra))[64:224, 64:224]
+    np.testing.assert_allclose(found[96:192], np.linalg.solve(window, z[64:224])[32:128], atol=5e-3)
 
 
 def test_kriging_is_the_inverse_among_variants_of_sound_sign():

@@ -4,10 +4,12 @@ from itertools import product
 import numpy as np
 import pytest
 from arrays import N, band_of, population, problem, taper, trait
-from scipy.stats import multivariate_normal, norm
+from scipy.stats import geninvgauss, ks_2samp, multivariate_normal, norm
 
 import hail_selftrain as hst
 from hail_selftrain.core import sparse
+from hail_selftrain.core.estimators.batches import in_batches
+from hail_selftrain.core.estimators.bayes import draw_scale
 from hail_selftrain.core.estimators.chains import Chains
 from hail_selftrain.core.prior import SLAB_VARIANCES
 
@@ -64,10 +66,11 @@ def test_thresholding_and_clumping_are_the_plain_loops(case):
     np.testing.assert_array_equal(clumped, r * passes * np.isin(np.arange(500), leaders))
 
 
-def test_the_sampler_gives_the_posterior_mean_that_enumeration_gives():
-    """The five variants straddle a tile's edge, among others that are in LD with nothing."""
-    matrix, r, near = np.eye(70), np.zeros((70, 1)), slice(62, 67)
-    matrix[near, near] = block = 0.7 ** np.abs(np.subtract.outer(range(5), range(5)))
+@pytest.mark.parametrize("near", [np.arange(62, 67), np.array([3, 17, 100, 200, 399])], ids=["adjacent", "far apart"])
+def test_the_sampler_gives_the_posterior_mean_that_enumeration_gives(near):
+    """The five variants lie in several tiles or blocks, among others that are in LD with nothing."""
+    matrix, r = np.eye(400), np.zeros((400, 1))
+    matrix[np.ix_(near, near)] = block = 0.7 ** np.abs(np.subtract.outer(range(5), range(5)))
     r[near, 0] = np.array([1, 2.5, 4, 2, -1.5]) / np.sqrt(N)
     given = problem(matrix, r, odds=0.2, variance=5e-5)
     chances, variances = np.append(1, 0.2 * given.prior.shares[:, 0]), np.append(0, 5e-5 * SLAB_VARIANCES)
@@ -83,7 +86,41 @@ def test_the_sampler_gives_the_posterior_mean_that_enumeration_gives():
     chains, column = Chains(given, np.zeros(16, int), np.zeros(16), np.random.default_rng(0)), np.zeros(16, int)
     prior = given.prior
     chains.set_prior(prior.odds, prior.variance, prior.shares[:, column], SLAB_VARIANCES[:, None])
-    np.testing.assert_allclose(chains.run(4000)[near].mean(axis=1) * N**0.5, total / mass * N**0.5, atol=0.025)
+    np.testing.assert_allclose(chains.run(20_000)[near].mean(axis=1) * N**0.5, total / mass * N**0.5, atol=0.025)
+
+
+def test_variants_that_a_trait_lacks_take_no_part_in_its_fit(case):
+    """The chains run on the whole band, so the variants left out must never stand in for a signal."""
+    given, matrix, _ = case
+    rows = np.sort(np.argsort(np.abs(given.r[:, 0]))[:-40])
+    part = problem(np.eye(len(rows)), given.r[rows], variance=1e-5)
+    part = replace(part, ld=given.ld.take(rows))
+    assert part.ld.in_place()[0] is given.ld
+    found, matrix = fitted(hst.SpikeSlab(polygenicity=1, ld_shrinkage=1e-9), part)[:, :, 0], matrix[np.ix_(rows, rows)]
+    truth = np.linalg.solve(matrix + np.eye(len(rows)) / (N * part.prior.expected_square[0, 0]), part.r)
+    assert np.trace((found - truth).T @ matrix @ (found - truth)) < 0.002 * np.trace(truth.T @ matrix @ truth)
+
+
+@pytest.mark.parametrize(("delta", "square"), [(1, 1), (1e4, 1e-12), (1e-3, 50)])
+def test_the_local_scale_of_continuous_shrinkage_is_generalised_inverse_gaussian(delta, square):
+    rng = np.random.default_rng(0)
+    chi2, uniform = rng.standard_normal(20_000, np.float32) ** 2, rng.random(20_000, np.float32)
+    found = draw_scale(np.float32(delta), np.float32(square), chi2, uniform)
+    truth = geninvgauss(0.5, np.sqrt(2 * delta * square), scale=np.sqrt(square / (2 * delta)))
+    assert ks_2samp(found, truth.rvs(20_000, random_state=rng)).pvalue > 0.01
+
+
+def test_spare_lanes_go_to_the_candidates_that_the_score_leans_on(case):
+    given = replace(case[0], r=case[0].r[:, :1], amounts=np.array([0.75, 0.25, 0.001]))
+    seen = []
+
+    def batch(column, settings):
+        seen.extend(settings["value"])
+        return np.tile(settings["value"], (500, 1))
+
+    found = in_batches(given, [{"value": value} for value in (1, 2, 3)], batch, repeat=True)
+    assert seen == [1] * 11 + [2] * 4 + [3]
+    np.testing.assert_allclose(found[0, 0], [1, 2, 3], rtol=1e-6)
 
 
 def test_a_slab_without_a_spike_is_ridge(case):

@@ -1,12 +1,13 @@
 """Each variant's statistic against what its neighbours predict, from the inverse of LD in overlapping windows."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .band import TILE, Band, aligned_zeros, row_start
-from .jit import kernel
-from .simd import LANES, load, splat, store
+from .jit import inline, kernel
+from .simd import LANES, dot, load, load_four, splat, store, transpose
+from .sweeps import lines
 
 _CORE = 96
 _MARGIN = 32
@@ -34,7 +35,8 @@ def krige(band: Band, z: np.ndarray, extra: np.ndarray, *, check_signs: bool = T
     z = np.ascontiguousarray(z, np.float32)
     result = Kriged(np.zeros_like(z), np.zeros(band.size, np.float32), np.zeros(band.size, bool))
     threshold = _LOG_ODDS_TO_DROP if check_signs else np.inf
-    _krige(*band.arrays, z, extra.astype(np.float32), threshold, aligned_zeros(_WINDOW, _WINDOW), *result)
+    whole, rows = band.in_place()
+    _krige(*whole.arrays, rows, z, extra.astype(np.float32), threshold, aligned_zeros(_WINDOW, _WINDOW), *result)
     return result
 
 
@@ -44,6 +46,7 @@ def _krige(
     offset: np.ndarray,
     first: np.ndarray,
     last: np.ndarray,
+    rows: np.ndarray,
     z: np.ndarray,
     extra: np.ndarray,
     threshold: float,
@@ -54,16 +57,14 @@ def _krige(
 ) -> None:
     for top in range(0, len(z), _CORE):
         start, stop = max(top - _MARGIN, 0), min(top + _CORE + _MARGIN, len(z))
-        size = stop - start
+        size, near = stop - start, rows[start:stop]
         inverse[:] = 0
         for i in range(_WINDOW):
-            row = start + i
             if i < size:
-                low, high = max(first[row // TILE], start), min(last[row // TILE], stop)
-                source, target = values[row_start(offset, first, last, row) + low :], inverse[i, low - start :]
-                for c in range(high - low):
-                    target[c] = source[c]
-            inverse[i, i] = 1 + extra[row] if i < size else 1
+                t, source = near[i] // TILE, row_start(offset, first, last, near[i])
+                for c in range(np.searchsorted(near, first[t]), i):
+                    inverse[i, np.uint64(c)] = values[np.uint64(source + near[np.uint64(c)])]
+            inverse[i, i] = 1 + extra[start + i] if i < size else 1
         _invert(inverse)
         here = np.zeros((_WINDOW, z.shape[1]), np.float32)
         here[:size] = z[start:stop]
@@ -75,23 +76,68 @@ def _krige(
 
 @kernel
 def _invert(matrix: np.ndarray) -> None:
-    """Gauss-Jordan elimination in place, two pivots to a pass. A positive definite matrix needs no pivoting."""
-    size = len(matrix)
-    for k in range(0, size, 2):
-        p, q, r, s = matrix[k, k], matrix[k, k + 1], matrix[k + 1, k], matrix[k + 1, k + 1]
-        scale = np.float32(1) / (p * s - q * r)
-        matrix[k, k], matrix[k, k + 1], matrix[k + 1, k], matrix[k + 1, k + 1] = 1, 0, 0, 1
-        for c in range(k * size, (k + 1) * size, LANES):
-            upper, lower = load(matrix, c), load(matrix, c + size)
-            store(matrix, c, (upper * s - lower * q) * scale)
-            store(matrix, c + size, (lower * p - upper * r) * scale)
-        for i in range(size):
-            if i // 2 != k // 2:
-                a, b = splat(matrix[i, k]), splat(matrix[i, k + 1])
-                matrix[i, k] = matrix[i, k + 1] = 0
+    """The inverse of a positive definite window, in place, from its lower triangle.
+
+    This is the sweep operator, with 16 pivots to a pass. It keeps the matrix symmetric, so only half is updated.
+    """
+    before, pivots = lines(_WINDOW), lines(_WINDOW)
+    for top in range(0, _WINDOW, LANES):
+        _mirror(matrix, top)
+        for c in range(0, LANES * _WINDOW, LANES):
+            store(before, c, load(matrix, top * _WINDOW + c))
+            store(pivots, c, load(before, c))
+        _sweep_pivots(pivots, top)
+        for i in range(top, _WINDOW):
+            store(matrix, i * _WINDOW + top, splat(0.0))
+        for c in range(0, _WINDOW, LANES):
+            for k in range(0, LANES * _WINDOW, 8 * _WINDOW):
+                one, two = load_four(pivots, k + c, _WINDOW), load_four(pivots, k + 4 * _WINDOW + c, _WINDOW)
+                for i in range(c, _WINDOW):
+                    change = dot(one, _four(before, k + i)) + dot(two, _four(before, k + 4 * _WINDOW + i))
+                    store(matrix, i * _WINDOW + c, load(matrix, i * _WINDOW + c) - change)
+        for c in range(0, LANES * _WINDOW, LANES):
+            store(matrix, top * _WINDOW + c, load(pivots, c))
+    for top in range(0, _WINDOW, LANES):
+        _mirror(matrix, top)
+    for c in range(0, _WINDOW**2, LANES):
+        store(matrix, c, 0.0 - load(matrix, c))
+
+
+@inline
+def _four(values: np.ndarray, at: int) -> Any:
+    """Four successive rows' values in one column."""
+    a, b, c, d = np.uint64(at), np.uint64(at + _WINDOW), np.uint64(at + 2 * _WINDOW), np.uint64(at + 3 * _WINDOW)
+    return values[a], values[b], values[c], values[d]
+
+
+@kernel
+def _sweep_pivots(rows: np.ndarray, top: int) -> None:
+    """Sweep 16 rows on their own pivots, which are in the columns from `top` on."""
+    for k in range(LANES):
+        own, pivot = k * _WINDOW, k * _WINDOW + top + k
+        scale = np.float32(1) / rows[pivot]
+        rows[pivot] -= 1  # so that one subtraction gives the other rows' pivot column too
+        for c in range(own, own + _WINDOW, LANES):
+            store(rows, c, load(rows, c) * scale)
+        for other in range(0, LANES * _WINDOW, _WINDOW):
+            if other != own:
+                amount = splat(rows[np.uint64(other + top + k)])
                 for c in range(0, _WINDOW, LANES):
-                    pivots = a * load(matrix, k * size + c) + b * load(matrix, (k + 1) * size + c)
-                    store(matrix, i * size + c, load(matrix, i * size + c) - pivots)
+                    store(rows, other + c, load(rows, other + c) - amount * load(rows, own + c))
+        rows[pivot] = -scale
+
+
+@kernel
+def _mirror(matrix: np.ndarray, top: int) -> None:
+    """Complete the 16 rows from `top` on from the lower triangle."""
+    square = lines(LANES)
+    for c in range(top + LANES, _WINDOW, LANES):
+        transpose(matrix, c * _WINDOW + top, _WINDOW, square)
+        for i in range(LANES):
+            store(matrix, (top + i) * _WINDOW + c, load(square, i * LANES))
+    for i in range(top, top + LANES):
+        for c in range(top, i):
+            matrix[c, i] = matrix[i, c]
 
 
 @kernel

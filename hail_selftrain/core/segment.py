@@ -38,7 +38,7 @@ class Split:
     def take(self, rows: np.ndarray) -> "Split":
         if len(rows) == self.band.size:
             return self
-        return Split(self.band.take(rows), self.n_ref, self.noise[rows], self.held_out[rows])
+        return Split(self.band.take(rows), self.n_ref, self.noise.take(rows, 0), self.held_out.take(rows, 0))
 
 
 def n_set_aside(n_people: int) -> int:
@@ -249,4 +249,4 @@ def _rotation(size: int, seed: int) -> np.ndarray:
 
 def _rotated(band: Band, n_ref: int, aside: np.ndarray, seed: int) -> Split:
     mixed = aside @ _rotation(aside.shape[1], seed)
-    return Split(band, n_ref, mixed[:, :NOISE_ROWS], mixed[:, NOISE_ROWS:])
+    return Split(band, n_ref, mixed[:, :NOISE_ROWS].copy(), mixed[:, NOISE_ROWS:].copy())

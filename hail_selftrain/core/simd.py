@@ -21,6 +21,7 @@ LANES = 16
 intrinsic: Callable[[Any], Any] = extending.intrinsic  # what it returns is called without the first argument
 
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
+_SHORTS = ir.VectorType(ir.IntType(16), LANES)
 _INTEGERS = ir.VectorType(ir.IntType(32), LANES)
 
 
@@ -77,6 +78,18 @@ def load(typing: Any, array: Any, at: Any) -> Any:
 
 
 @intrinsic
+def load_integers(typing: Any, array: Any, at: Any) -> Any:
+    """`load` from an int16 array."""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        address = builder.bitcast(_address(context, builder, signature, values), _SHORTS.as_pointer())
+        return builder.sitofp(builder.load(address, align=2), _FLOATS)
+
+    if isinstance(array, types.Array) and array.dtype == types.int16 and array.layout == "C":
+        return _vector(array, types.int64), build
+
+
+@intrinsic
 def store(typing: Any, array: Any, at: Any, value: Any) -> Any:
     """The reverse of `load`."""
 
@@ -88,6 +101,48 @@ def store(typing: Any, array: Any, at: Any, value: Any) -> Any:
 
 
 @intrinsic
+def transpose(typing: Any, source: Any, at: Any, stride: Any, target: Any) -> Any:
+    """Write the 16 vectors at `at`, `at + stride` and so on as the columns of the 16 × 16 `target`."""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        data = [context.make_array(signature.args[i])(context, builder, values[i]).data for i in (0, 3)]
+
+        def address(array: int, start: Any, step: Any, row: int) -> Any:
+            at = builder.add(start, builder.mul(step, cgutils.intp_t(row)))
+            return builder.bitcast(builder.gep(data[array], [at]), _FLOATS.as_pointer())
+
+        rows = [builder.load(address(0, values[1], values[2], row), align=4) for row in range(LANES)]
+        half = LANES // 2
+        zips = [ir.Constant(_INTEGERS, [top + i // 2 + i % 2 * LANES for i in range(LANES)]) for top in (0, half)]
+        for _ in range(4):
+            rows = [builder.shuffle_vector(rows[i], rows[i + half], order) for i in range(half) for order in zips]
+        for row, value in enumerate(rows):
+            builder.store(value, address(1, cgutils.intp_t(0), cgutils.intp_t(LANES), row), align=4)
+
+    if _is_floats(source) and _is_floats(target):
+        return types.void(source, types.int64, types.int64, target), build
+
+
+@intrinsic
+def prefetch(typing: Any, array: Any, at: Any) -> Any:
+    """Ask for what `load` would read to be brought near. Any `at` is safe."""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        address = builder.bitcast(_address(context, builder, signature, values), cgutils.voidptr_t)
+        options = [cgutils.int32_t(value) for value in (0, 2, 1)]  # to read, into the second cache, as data
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+        builder.call(builder.module.declare_intrinsic("llvm.prefetch", [cgutils.voidptr_t], kind), [address, *options])
+
+    return types.void(array, types.int64), build
+
+
+@intrinsic
+def lowest_bit(typing: Any, bits: Any) -> Any:
+    """The place of the lowest bit that is set."""
+    return types.int64(types.int64), lambda _, builder, __, values: builder.cttz(values[0], cgutils.true_bit)
+
+
+@intrinsic
 def splat(typing: Any, x: Any) -> Any:
     return _vector(x), _lanewise(lambda builder, x: x)
 
@@ -95,6 +150,16 @@ def splat(typing: Any, x: Any) -> Any:
 @intrinsic
 def sqrt(typing: Any, x: Any) -> Any:
     return _vector(x), _lanewise(lambda builder, x: _call(builder, "sqrt", x))
+
+
+@intrinsic
+def lane_sum(typing: Any, x: Any) -> Any:
+    def build(builder: Any, x: Any) -> Any:
+        for step in (8, 4, 2, 1):
+            x = builder.fadd(x, builder.shuffle_vector(x, x, ir.Constant(_INTEGERS, [i ^ step for i in range(LANES)])))
+        return builder.extract_element(x, cgutils.int32_t(0))
+
+    return types.float32(x), _lanewise(build)
 
 
 @intrinsic
@@ -122,6 +187,17 @@ def _whole_power_of_two(typing: Any, exponent: Any) -> Any:
         return builder.bitcast(builder.shl(biased, ir.Constant(_INTEGERS, 23)), _FLOATS)
 
     return _vector(exponent), _lanewise(build)
+
+
+@intrinsic
+def _rough_inverse_root(typing: Any, x: Any) -> Any:
+    """Within 4%: halving and negating a float's bits does the same to its logarithm."""
+
+    def build(builder: Any, x: Any) -> Any:
+        half = builder.lshr(builder.bitcast(x, _INTEGERS), ir.Constant(_INTEGERS, 1))
+        return builder.bitcast(builder.sub(ir.Constant(_INTEGERS, 0x5F375A86), half), _FLOATS)
+
+    return _vector(x), _lanewise(build)
 
 
 @intrinsic
@@ -162,6 +238,26 @@ _define((operator.add, operator.iadd), "fadd")
 _define((operator.sub, operator.isub), "fsub")
 _define((operator.mul, operator.imul), "fmul")
 _define((operator.truediv, operator.itruediv), "fdiv")
+
+
+@inline
+def load_four(array: np.ndarray, at: int, stride: int) -> Any:
+    """Four vectors as a tuple, which stays in registers."""
+    return load(array, at), load(array, at + stride), load(array, at + 2 * stride), load(array, at + 3 * stride)
+
+
+@inline
+def dot(a: Any, b: Any) -> Any:
+    """Of two tuples of four."""
+    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2] + a[3] * b[3]
+
+
+@inline
+def inverse_root(x: Any) -> Any:
+    """1 / √x to five digits, by two of Newton's steps, which cost less than a root and a division."""
+    y, half = _rough_inverse_root(x), 0.5 * x
+    y *= 1.5 - half * y * y
+    return y * (1.5 - half * y * y)
 
 
 @inline

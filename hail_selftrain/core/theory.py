@@ -15,7 +15,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import brentq, nnls
 
-from .band import Band
+from .band import Band, taper
 from .estimators.penalised import solve_ridge
 from .layout import taper_length
 
@@ -58,7 +58,7 @@ def probe_band(band: Band, n_ref: int, n_vectors: int, seed: int) -> Probe:
     signs = np.random.default_rng(seed).choice(np.array([-1, 1], np.float32), (band.size, n_vectors))
     freedom = np.einsum("jv,jvk->jk", band @ signs, solve_ridge(band, signs, _PROBED_PENALTIES)) / n_vectors
     local = np.bincount((_BINS * (band.coordinate - band.coordinate[0])).astype(int), freedom[:, _MIDDLE_PENALTY])
-    near = np.convolve(local, _taper(np.abs(np.arange(-_BINS, _BINS + 1)) / _BINS) ** 2)[_BINS:-_BINS]
+    near = np.convolve(local, taper(np.abs(np.arange(-_BINS, _BINS + 1)) / _BINS) ** 2)[_BINS:-_BINS]
     windows = local.sum() ** 2 / (local @ near)
     return Probe(band.size, freedom.sum(axis=0, dtype=float), _ld_scores(band, n_ref), windows, _ceiling(band, signs))
 
@@ -69,17 +69,13 @@ def _ceiling(band: Band, vectors: np.ndarray) -> float:
     return 1.2 * float(np.linalg.norm(vectors))
 
 
-def _taper(distance: np.ndarray) -> np.ndarray:
-    return np.maximum(1 - distance, 0) ** 3 * (1 + 3 * distance)
-
-
 def _ld_scores(band: Band, n_ref: int) -> np.ndarray:
     sums, count = np.zeros(_BINS), 0
     for rows, columns, values in band.tiles():
         distance = np.abs(band.coordinate[rows][::_ROW_STRIDE, None] - band.coordinate[columns]).astype(np.float32)
-        taper = _taper(distance)
-        kept = taper > _LEAST_TAPER
-        r2 = (values[::_ROW_STRIDE][kept] / taper[kept]) ** 2
+        tapered = taper(distance)
+        kept = tapered > _LEAST_TAPER
+        r2 = (values[::_ROW_STRIDE][kept] / tapered[kept]) ** 2
         sums += np.bincount((_BINS * distance[kept]).astype(int), r2 - (1 - r2) * (1 - 2 * r2) / (n_ref - 1), _BINS)
         count += len(distance)
     sums[0] -= count
@@ -133,7 +129,7 @@ class Spectrum:
         crowding = 0.0
         if np.isfinite(n_ref):
             longer = taper_length(round(n_ref)) / taper_length(self.n_ref)
-            discarded = max(self.ld_scores @ (1 - _taper(_DISTANCES / longer) ** 2), 0)
+            discarded = max(self.ld_scores @ (1 - taper(_DISTANCES / longer) ** 2), 0)
             crowding = min(self.width * longer, self.n_variants) / n_ref + _HARM_OF_TAPER * discarded
         penalties, r2 = ridge_curve(self.eigenvalues, self.shares, h2, n / self.n_variants, crowding)
         return float(r2.max()), float(penalties[r2.argmax()])

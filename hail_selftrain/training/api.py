@@ -1,6 +1,6 @@
 """The main job."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -13,6 +13,7 @@ from ..core.estimators.protocol import Estimator
 from ..core.estimators.thresholding import ClumpThreshold, MarginalThreshold
 from ..edge.gwas_tables import read_gwas
 from ..engine import files
+from ..engine.mapping import map_tasks
 from ..messages import warning
 from ..panel.store import LDPanel
 from ..variants.gwas import Gwas
@@ -136,7 +137,7 @@ def self_train(
     inputs.check_binary(named[0][1], prevalence)
 
     wanted = inputs.rows_among(variants, ld)
-    traits = [inputs.prepare(each, ld, name=label, wanted=wanted, trait_sd=trait_sd) for label, each in named]
+    traits = _each(lambda pair: inputs.prepare(pair[1], ld, name=pair[0], wanted=wanted, trait_sd=trait_sd), named)
     lenders = [] if auxiliary is None else read_lenders(auxiliary, ld)
     marks = None if annotations is None else inputs.centred_annotations(annotations, ld)
     studies, judge = [trait.study for trait in traits], None
@@ -166,15 +167,20 @@ def self_train(
         results = train(runner, studies, chosen, ld.n_people, judge)
         if not ld.individual_level and judge is None:
             results = allow_for_edges(runner, results)
-    fits = []
-    for trait, trained in zip(traits, results, strict=True):
-        final, given_up = thin(Runner(ld.segments, seed), trained, max_variants) if max_variants else (trained, 0.0)
-        fits.append(make_fit(trait, final, Context(ld, marks, settings), given_up))
-        for caution in fits[-1].cautions:
-            warning(f"self_train: {f'{trait.name}: ' if len(traits) > 1 else ''}{caution}")
+    finals = [thin(Runner(ld.segments, seed), each, max_variants) if max_variants else (each, 0.0) for each in results]
+    context = Context(ld, marks, settings)
+    fits = _each(lambda i: make_fit(traits[i], finals[i][0], context, finals[i][1]), range(len(traits)))
+    for fit in fits:
+        for caution in fit.cautions:
+            warning(f"self_train: {f'{fit.name}: ' if len(fits) > 1 else ''}{caution}")
     if isinstance(gwas, Mapping):
         return dict(zip(gwas, fits, strict=True))
     return fits[0] if isinstance(gwas, hl.Table) and not named[0][1].from_array else fits
+
+
+def _each(function: Callable[[Any], Any], traits: Sequence[Any]) -> list[Any]:
+    """`function` of each trait, on the driver's threads."""
+    return list(map_tasks(lambda trait, _: function(trait), traits, label="Traits", on_driver=True))
 
 
 def _default_estimators(ld: LDPanel) -> list[Estimator]:

@@ -59,6 +59,7 @@ class Lender:
             )
 
     def fit(self, seed: int) -> Study:
+        """The effects' scale does not matter, since each fold learns how much of them to borrow."""
         estimators = [BayesMixture(ld_shrinkage=[1])]
         return train(Runner(self._ld.segments, seed), [self.trait.study], estimators, self._ld.n_people)[0].study
 

@@ -1,14 +1,15 @@
 """What each pass does for one trait on one segment. Every step returns a few small arrays, and is safe to run twice."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
 from ..core import sparse, survey
 from ..core.estimators.bayes import sample_evidence
 from ..core.estimators.protocol import Estimator, Problem, Settings
-from ..core.folds import FOLDS, local_maximum
+from ..core.folds import FOLDS
 from ..core.layout import halved_blocks, stretch_bounds
 from ..core.moments import segment_covariance, stretch_scores
 from ..core.prior import evidence
@@ -34,9 +35,10 @@ class Work:
 
     def screened(self) -> tuple[Split, Study, Screened]:
         """The panel's split and the study at the variants of sound sign, and their folds."""
-        if self.trait not in self.ld.screens:
-            self.ld.screens[self.trait] = screen(self.ld, self.study, self.plan)
-        screened = self.ld.screens[self.trait]
+        key = self.trait, self.plan.noise
+        if key not in self.ld.screens:
+            self.ld.screens[key] = screen(self.ld, self.study, self.plan)
+        screened = self.ld.screens[key]
         study = self.study if screened.sound.all() else self.study.take(screened.sound)
         return self.ld.split(study), study, screened
 
@@ -45,14 +47,11 @@ Step = Callable[[Work], Arrays]
 
 
 def survey_noise(work: Work) -> Arrays:
-    study, split = work.study, work.ld.split(work.study)
-    n_full = local_maximum(study.n)
-    z, excess = study.r * np.sqrt(n_full), work.plan.noise.excess(study.n, n_full)
-    sound = np.flatnonzero(screen(work.ld, study, work.plan).sound)
-    split, z, n, excess = split.take(sound), z[sound], study.n[sound], excess[sound]
+    split, study, screened = work.screened()
+    z, excess = study.r * np.sqrt(screened.n_full), work.plan.noise.excess(study.n, screened.n_full)
     return {
         "contrasts": survey.contrast_moments(split, np.column_stack([z, z]), excess, survey.COARSE_CONTRAST, work.seed),
-        "twins": survey.twin_moments(split.band, z, n, excess),
+        "twins": survey.twin_moments(split.band, z, study.n, excess),
     }
 
 
@@ -109,10 +108,11 @@ def tune(work: Work) -> Arrays:
         effects, diverged = _fit_candidates(problem, study, work.plan)
         validation, own_error = screened.validation, work.plan.noise.excess(study.n, screened.n_full) / screened.n_full
     scores = stretch_scores(effects, split.held_out, split.band.coordinate)
-    mean, noisy = scores.mean(axis=2), effects.mean(axis=1) * np.sqrt(own_error)[:, None]
+    mean, average = scores.mean(axis=2), np.einsum("ijk->ik", effects) / effects.shape[1]
+    noisy = average * np.sqrt(own_error)[:, None]
     flat = effects.reshape(-1, effects.shape[2])
     # What the panel fails to explain in the statistics, it fails to count in a score's variance too.
-    unseen = effects.mean(axis=1) * np.float32(np.sqrt(work.plan.noise.mismatch))
+    unseen = average * np.float32(np.sqrt(work.plan.noise.mismatch))
     return {
         "unseen": unseen.T @ unseen,
         "with_trait": validation.ravel() @ flat / effects.shape[1],
@@ -186,7 +186,11 @@ def _fit_candidates(problem: Problem, study: Study, plan: Plan) -> tuple[np.ndar
     """
     borrowed = study.borrowed[:, None, :] * plan.prior.borrowing.astype(np.float32)
     outside = study.outside[:, :FOLDS] if problem.r.shape[1] == FOLDS else study.outside[:, FOLDS:]
-    fitted = [_fit(estimator, grid, problem) for estimator, grid in plan.grids]
+    bounds = np.cumsum([0, *(len(grid) for _, grid in plan.grids)])
+    fitted = [
+        _fit(estimator, grid, problem if plan.amounts is None else replace(problem, amounts=plan.amounts[start:stop]))
+        for (estimator, grid), (start, stop) in zip(plan.grids, pairwise(bounds), strict=True)
+    ]
     effects = np.concatenate([*fitted, borrowed, outside], axis=2, dtype=np.float32)
     with np.errstate(over="ignore", invalid="ignore"):
         length = np.sqrt(np.einsum("ijk,ijk->k", effects, effects))

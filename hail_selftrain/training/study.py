@@ -1,6 +1,7 @@
 """One trait's statistics on a panel's variants, and what is settled about it as training goes on."""
 
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -50,7 +51,8 @@ class Study:
         return len(self.index)
 
     def take(self, rows: np.ndarray | slice) -> "Study":
-        return replace(self, **{each.name: getattr(self, each.name)[rows] for each in fields(self)[:-1]})
+        arrays: dict[str, Any] = {name: values[rows] for name, values in vars(self).items() if np.ndim(values)}
+        return replace(self, **arrays)
 
     def between(self, start: int, stop: int) -> slice:
         """The rows that lie in this range of panel rows."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..core.band import Band
 from ..core.estimators.protocol import Problem
-from ..core.folds import FOLDS, draw_error, local_maximum, pseudo_folds
+from ..core.folds import FOLDS, NoiseModel, draw_error, local_maximum, pseudo_folds
 from ..core.kriging import krige
 from ..core.segment import Split
 from ..engine.segments import SegmentRef
@@ -32,9 +32,10 @@ class SharedLD:
         self._divide = self._segment.unsplit if own_people else self._segment.split
         self._split: Split | None = None
         self._band: Band | None = None
-        self._index = np.unique(np.concatenate([study.index for study in studies]))
+        wanted = np.bincount(np.concatenate([study.index for study in studies]) - ref.start) > 0
+        self._wanted, self._place = np.flatnonzero(wanted), np.cumsum(wanted) - 1
         self._gaps = [(self._rows(study), study.gap[:, 0]) for study in studies if study.gap.size]
-        self.screens: dict[int, Screened] = {}
+        self.screens: dict[tuple[int, NoiseModel], Screened] = {}
 
     @property
     def n_ref(self) -> int:
@@ -42,17 +43,17 @@ class SharedLD:
 
     def split(self, study: Study) -> Split:
         if self._split is None:
-            self._split = self._divide(self._index - self.ref.start, self.seed)
+            self._split = self._divide(self._wanted, self.seed)
         return self._split.take(self._rows(study))
 
     def band(self, study: Study) -> Band:
         if self._band is None:
-            total, count = np.zeros((2, len(self._index)), np.float32)
+            total, count = np.zeros((2, len(self._wanted)), np.float32)
             for rows, gap in self._gaps:
                 total[rows] += gap
                 count[rows] += 1
             mean_gap = total / np.maximum(count, 1) if self._gaps else None
-            self._band = self._segment.band(self._index - self.ref.start, mean_gap)
+            self._band = self._segment.band(self._wanted, mean_gap)
         return self._band.take(self._rows(study))
 
     def people(self, study: Study) -> tuple[np.ndarray, np.ndarray]:
@@ -61,7 +62,7 @@ class SharedLD:
         return self._segment.people(rows), self._segment.coordinate[rows]
 
     def _rows(self, study: Study) -> np.ndarray:
-        return np.searchsorted(self._index, study.index)
+        return self._place[study.index - self.ref.start]
 
 
 @dataclass(frozen=True)

@@ -15,14 +15,24 @@ def in_batches(problem: Problem, grid: Sequence[Settings], fit: Batch, *, repeat
     """Run `fit` for every column and candidate. With `repeat`, spare lanes run further chains, which are averaged."""
     size, columns = problem.r.shape
     wanted = columns * len(grid)
-    copies = max(1, (-(-wanted // LANES) * LANES) // wanted) if repeat else 1
-    candidate, column = np.divmod(np.repeat(np.arange(wanted), copies), columns)
+    amounts = np.ones(len(grid)) if problem.amounts is None else problem.amounts
+    copies = _share_lanes(amounts, (wanted + -wanted % LANES) // columns) if repeat else np.ones(len(grid), int)
+    fit_of_lane = np.repeat(np.arange(wanted), np.repeat(copies, columns))
+    candidate, column = np.divmod(fit_of_lane, columns)
     settings = {name: np.array([each[name] for each in grid], np.float32)[candidate] for name in grid[0]}
     effects = np.empty((size, len(column)), np.float32)
     for start in range(0, len(column), LANES):
         lanes = slice(start, start + LANES)
         batch = fit(column[lanes], {name: values[lanes] for name, values in settings.items()})
         effects[:, lanes] = batch[:size, : len(column[lanes])]
-    if copies > 1:
-        effects = effects @ np.repeat(np.eye(wanted, dtype=np.float32) / copies, copies, axis=0)
+    if len(column) > wanted:
+        effects = effects @ (np.eye(wanted)[fit_of_lane] / copies[candidate, None]).astype(np.float32)
     return effects.reshape(size, len(grid), columns).transpose(0, 2, 1)
+
+
+def _share_lanes(amounts: np.ndarray, total: int) -> np.ndarray:
+    """How many of `total` chains each candidate gets, for the least noise in the sum of their means times `amounts`."""
+    copies = np.ones(len(amounts), int)
+    for _ in range(total - len(amounts)):
+        copies[np.argmax(amounts**2 / (copies * (copies + 1)))] += 1
+    return copies

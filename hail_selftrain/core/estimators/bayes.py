@@ -1,13 +1,12 @@
 """Posterior means under sparse and heavy-tailed priors, by Gibbs sampling."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
 from typing import ClassVar
 
 import numpy as np
 
-from ..band import aligned_zeros
 from ..prior import MAX_POLYGENICITY
 from ..simd import LANES
 from .batches import in_batches
@@ -18,12 +17,13 @@ from .protocol import Problem, Settings, set_numbers
 # that is too narrow.
 _WIDENING = 1.7
 _LEARNING_SWEEPS = 20
+_POOL = 1 << 16
 _ONE = np.ones((1, 1))
 
 
 def _sweeps(problem: Problem) -> tuple[int, int]:
     """Sweeps to discard and to keep. A small fit can afford more, and its tuning needs the precision."""
-    effort = float(np.clip(np.sqrt(250_000 / problem.n_variants), 1, 3))
+    effort = float(np.clip(np.sqrt(500_000 / problem.n_variants), 1, 5))
     return int(25 * effort**0.5), int(30 * effort)
 
 
@@ -155,16 +155,41 @@ class ContinuousShrinkage:
         def batch(column: np.ndarray, settings: dict[str, np.ndarray]) -> np.ndarray:
             chains = Chains(problem, column, np.full(len(column), 0.2), rng)
             psi = np.broadcast_to(np.minimum(100 * settings["phi"], 1), (size, len(column)))
-            total = np.zeros(psi.shape, np.float32)
+            total, noise = np.zeros(psi.shape, np.float32), _scale_noise(psi.shape, rng)
             for sweep in range(discarded + kept):
                 chains.set_prior(np.full((size, 1), 1e9), psi / n, _ONE, _ONE)
-                total += (sweep >= discarded) * chains.run(1)[:size, : len(column)]
-                delta = rng.standard_gamma(1.5, psi.shape, np.float32) / (psi + settings["phi"])
-                squares = np.maximum(n * chains.effects[:size, : len(column)] ** 2, 1e-12)
-                psi = 1 / np.maximum(rng.wald(np.sqrt(2 * delta / squares), 2 * delta), 1).astype(np.float32)
+                total += (sweep >= discarded) * chains.run(1)[:, : len(column)]
+                gamma, chi2, uniform = next(noise)
+                squares = np.maximum(n * chains.effects[:, : len(column)] ** 2, 1e-12)
+                psi = np.minimum(
+                    draw_scale(np.maximum(gamma, 1e-6) / (psi + settings["phi"]), squares, chi2, uniform), 1
+                )
             return total / kept
 
         return in_batches(problem, grid, batch, repeat=True)
+
+
+def _scale_noise(shape: tuple[int, ...], rng: np.random.Generator) -> Iterator[list[np.ndarray]]:
+    """Endless Γ(3/2), χ² and uniform arrays. They are windows on pools, as fresh draws cost more than a sweep."""
+    size = shape[0] * shape[1]
+    count = size + _POOL
+    pools = (
+        rng.standard_gamma(1.5, count, np.float32),
+        rng.standard_normal(count, np.float32) ** 2,
+        rng.random(count, np.float32),
+    )
+    while True:
+        yield [
+            pool[start : start + size].reshape(shape)
+            for pool, start in zip(pools, rng.integers(_POOL, size=3), strict=True)
+        ]
+
+
+def draw_scale(delta: np.ndarray, square: np.ndarray, chi2: np.ndarray, uniform: np.ndarray) -> np.ndarray:
+    """ψ with the density ψ^(−½)·exp(−δψ − square / 2ψ). Its reciprocal is inverse Gaussian (Michael et al. 1976)."""
+    t = chi2 / np.sqrt(8 * delta * square)
+    root = 1 + t + np.sqrt(t * (t + 2))
+    return np.sqrt(square / (2 * delta)) * np.where(uniform * (1 + root) < root, root, 1 / root)
 
 
 def sample_evidence(problem: Problem, draws: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
@@ -182,7 +207,6 @@ def sample_evidence(problem: Problem, draws: np.ndarray | None) -> tuple[np.ndar
     else:
         chains.resume(draws)
         chains.run(3)
-    sums = aligned_zeros(problem.ld.padded_size, 3, LANES)
-    chains.run(sweeps, sums)
+    sums = chains.evidence(sweeps)
     average = np.eye(columns, dtype=np.float32)[column] / (copies * sweeps)
-    return (sums[:size].reshape(-1, LANES)[:, : len(column)] @ average).reshape(size, 3, -1), chains.effects[:size]
+    return (sums.reshape(-1, LANES)[:, : len(column)] @ average).reshape(size, 3, -1), chains.effects

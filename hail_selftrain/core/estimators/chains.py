@@ -3,19 +3,23 @@
 import numpy as np
 
 from ..band import TILE, aligned_zeros
+from ..gibbs import NORMAL_POOL, SLABS, mixture_sweeps
 from ..jit import kernel
 from ..prior import SLAB_VARIANCES
-from ..simd import LANES, load, splat, sqrt, store
-from ..sweeps import NORMAL_POOL, mixture_sweeps, to_lanes
+from ..simd import LANES, load, sqrt, store, transpose
+from ..sweeps import add_changes, lines, to_lanes
 from .protocol import Problem
 
 _REGION = 1.2  # on either side, in lengths of the taper
 _PANEL_NOISE = 0.4  # the share of a region's heritability whose LD error reaches one variant through the taper
 _RIDGE = 0.03
 _RIDGE_PER_ERROR = 0.07
-_SWEEPS_PER_UPDATE = 5
+_SWEEPS_PER_PASS = 5
+_BLOCKS_PER_ROW = 5  # wider blocks mix better, and cost more
+_GOLDEN = 0.618034  # of a block, by which the blocks' edges move between passes
 _WARMING = (0.2, 0.35, 0.55, 0.8, 1)
 _LARGE_EFFECT = 0.002  # least variance of the safety-net slab, which a genome is expected to need once
+_NO_TOTAL, _NO_EVIDENCE = np.empty((0, LANES), np.float32), np.empty((0, 3, LANES), np.float32)
 
 
 class Chains:
@@ -27,28 +31,38 @@ class Chains:
     """
 
     def __init__(self, problem: Problem, column: np.ndarray, shrinkage: np.ndarray, rng: np.random.Generator) -> None:
-        band, prior = problem.ld, problem.prior
+        # The chains run on the band that this one is part of, if that saves a copy. The other variants never move.
+        band, self._own = problem.ld.in_place()
+        prior, tiles = problem.prior, len(band.first)
         self._band, self._rng, self._rows = band, rng, band.padded_size
         self._mean = None if prior.mean is None else prior.mean[:, column]
-        r = problem.r if prior.mean is None else problem.r - band @ prior.mean
-        self._r = to_lanes(r[:, column], self._rows)
-        self._n = np.pad(problem.n.astype(np.float32), (0, self._rows - band.size), mode="edge")
+        r = problem.r if prior.mean is None else problem.r - problem.ld @ prior.mean
+        self._r = self._by_variant(r[:, column])
+        self._n = np.repeat(problem.n.astype(np.float32), np.diff(self._own[1:], prepend=0, append=self._rows))
         noise = np.full(len(shrinkage), _PANEL_NOISE / problem.n_ref)
         self._allowance = to_lanes(np.array([noise, shrinkage * _RIDGE, shrinkage * _RIDGE_PER_ERROR]), 3)
-        self._precision, self._ridge = aligned_zeros(2, self._rows, LANES)
+        self._error, self._ridge, self._borrowed_heritability = aligned_zeros(3, tiles, LANES)
+        self._block = max(2, round(np.mean(band.last - band.first) / (_BLOCKS_PER_ROW * TILE)))
+        self._passes = 0
         centres = band.coordinate[np.minimum(np.arange(TILE // 2, self._rows, TILE), band.size - 1)]
         self._regions = np.searchsorted(centres, centres + np.array([[-_REGION], [_REGION]]))
         self._normals = rng.standard_normal(NORMAL_POOL + LANES, np.float32)
-        self.effects, self._fitted = aligned_zeros(self._rows, LANES), aligned_zeros(LANES, self._rows)
-        self._borrowed_heritability = np.zeros((len(centres), LANES), np.float32)
+        self._effects, self._fitted = aligned_zeros(self._rows, LANES), aligned_zeros(LANES, self._rows)
         if prior.mean is not None:
-            explained = to_lanes((prior.mean * (problem.r - r))[:, column], self._rows)
-            self._borrowed_heritability = explained.reshape(-1, TILE, LANES).sum(axis=1)
+            explained = self._by_variant((prior.mean * (problem.r - r))[:, column])
+            self._borrowed_heritability[:] = explained.reshape(-1, TILE, LANES).sum(axis=1)
+
+    @property
+    def effects(self) -> np.ndarray:
+        """The latest draws, variants × 16."""
+        return self._effects.take(self._own, axis=0)
 
     def set_prior(self, odds: np.ndarray, variance: np.ndarray, shares: np.ndarray, widths: np.ndarray) -> None:
         """Slab k has the odds ``odds * shares[k]`` and the variance ``variance * widths[k]``, lane by lane."""
-        self._odds, self._variance = to_lanes(odds, self._rows), to_lanes(variance, self._rows, 1)
-        self._shares, self._widths = to_lanes(shares, len(shares)), to_lanes(widths, len(widths), 1)
+        self._odds, self._spread = self._by_variant(odds), self._by_variant(np.sqrt(variance))
+        # Slabs that are not given have no share, and the last width, since the kernel scales by the widest.
+        self._shares = to_lanes(shares, SLABS)
+        self._widths = to_lanes(np.sqrt(widths[np.minimum(np.arange(SLABS), len(widths) - 1)]), SLABS)
 
     def set_mixture(self, odds: np.ndarray, variance: np.ndarray, shares: np.ndarray, n_variants: int) -> None:
         """The learnt slabs, and a rare wide one for a major locus that the learning did not see."""
@@ -58,33 +72,46 @@ class Chains:
         self.set_prior(odds, variance, np.vstack([shares, rarely]), widths)
 
     def resume(self, effects: np.ndarray) -> None:
-        """Go on from earlier draws, variants × 16."""
-        self.effects[: len(effects)] = effects
-        self._fitted[:, : len(effects)] = (self._band @ effects).T
+        """Start from earlier `effects`."""
+        self._effects = self._by_variant(effects)
+        add_changes(*self._band.rounded, 0, self._effects.ravel(), self._fitted)
 
     def settle(self, sweeps: int) -> None:
         """Burn in, trusting the data little at first, or each effect sticks to the first proxy that it meets."""
         n = self._n
         for trust in _WARMING:
             self._n = n * np.float32(trust)
-            self.run(sweeps // len(_WARMING))
+            self._sweep(sweeps // len(_WARMING), _NO_TOTAL, _NO_EVIDENCE)
 
-    def run(self, sweeps: int, evidence: np.ndarray | None = None) -> np.ndarray:
-        """The posterior mean over these sweeps. `evidence` (padded variants × 3 × 16) gains the sampler's sums."""
+    def run(self, sweeps: int) -> np.ndarray:
+        """The posterior mean over these sweeps, variants × 16."""
         total = aligned_zeros(self._rows, LANES)
-        sums = np.empty((0, 3, LANES), np.float32) if evidence is None else evidence
-        for done in range(0, sweeps, _SWEEPS_PER_UPDATE):
-            state = (self.effects, self._fitted)
-            regions = (self._borrowed_heritability, self._regions)
-            _weigh_regions(*state, *regions, self._n, self._allowance, self._precision, self._ridge)
-            data = (self._r, self._precision, self._ridge)
-            prior = (self._odds, self._variance, self._shares, self._widths)
-            draws = (self._normals, int(self._rng.integers(1 << 28)), min(_SWEEPS_PER_UPDATE, sweeps - done))
-            mixture_sweeps(*self._band.arrays, *data, *prior, *draws, *state, total, sums)
-        total /= sweeps
+        self._sweep(sweeps, total, _NO_EVIDENCE)
+        mean = total.take(self._own, axis=0) / sweeps
         if self._mean is not None:
-            total[: len(self._mean), : self._mean.shape[1]] += self._mean
-        return total
+            mean[:, : self._mean.shape[1]] += self._mean
+        return mean
+
+    def evidence(self, sweeps: int) -> np.ndarray:
+        """The sums over these sweeps that a prior is learnt from, variants × 3 × 16."""
+        sums = aligned_zeros(self._rows, 3, LANES)
+        self._sweep(sweeps, _NO_TOTAL, sums)
+        return sums.take(self._own, axis=0)
+
+    def _by_variant(self, values: np.ndarray) -> np.ndarray:
+        return to_lanes(values, self._rows, self._own)
+
+    def _sweep(self, sweeps: int, total: np.ndarray, evidence: np.ndarray) -> None:
+        state, tiles = (self._effects, self._fitted), len(self._error)
+        for done in range(0, sweeps, _SWEEPS_PER_PASS):
+            regions = (self._borrowed_heritability, self._regions)
+            _weigh_regions(*state, *regions, self._n, self._allowance, self._error, self._ridge)
+            self._passes += 1
+            edges = range(1 + int(self._passes * _GOLDEN % 1 * self._block), tiles, self._block)
+            data = (np.array([0, *edges, tiles]), self._r, self._n, self._error, self._ridge)
+            prior = (self._odds, self._spread, self._shares, self._widths)
+            draws = (self._normals, int(self._rng.integers(1 << 28)), min(_SWEEPS_PER_PASS, sweeps - done))
+            mixture_sweeps(*self._band.rounded, *data, *prior, *draws, *state, total, evidence)
 
 
 @kernel
@@ -95,25 +122,24 @@ def _weigh_regions(
     regions: np.ndarray,
     n: np.ndarray,
     allowance: np.ndarray,
-    precision: np.ndarray,
+    error: np.ndarray,
     ridge: np.ndarray,
 ) -> None:
-    """Set each variant's precision and ridge from the heritability of its region in the current draw.
+    """Set each tile's added variance and ridge from the heritability of its region in the current draw.
 
     The rows of `allowance` are the added variance per unit of heritability, the least ridge, and the ridge's growth.
     """
     tiles = len(borrowed)
-    running = np.zeros((tiles + 1, LANES), np.float32)
+    running, local = lines(tiles + 1), lines(LANES)
     for t in range(tiles):
-        for lane in range(LANES):
-            explained = borrowed[t, lane]
-            for j in range(t * TILE, (t + 1) * TILE):
-                explained += effects[j, lane] * fitted[lane, j]
-            running[t + 1, lane] = running[t, lane] + explained
+        explained = load(borrowed, t * LANES)
+        for group in range(t * TILE, (t + 1) * TILE, LANES):
+            transpose(fitted, group, fitted.shape[1], local)
+            for i in range(LANES):
+                explained += load(effects, (group + i) * LANES) * load(local, i * LANES)
+        store(running, (t + 1) * LANES, load(running, t * LANES) + explained)
     for t in range(tiles):
         heritability = load(running, regions[1, t] * LANES) - load(running, regions[0, t] * LANES)
         added = sqrt(heritability * heritability) * load(allowance, 0)
-        raised = load(allowance, LANES) + sqrt(added * n[t * TILE]) * load(allowance, 2 * LANES)
-        for j in range(t * TILE, (t + 1) * TILE):
-            store(precision, j * LANES, 1.0 / (splat(1 / n[j]) + added))
-            store(ridge, j * LANES, raised)
+        store(error, t * LANES, added)
+        store(ridge, t * LANES, load(allowance, LANES) + sqrt(added * n[t * TILE]) * load(allowance, 2 * LANES))

@@ -111,7 +111,7 @@ class ElasticNet:
             ridge = to_lanes(np.broadcast_to(settings["ridge"], (rows, len(column))), rows)
             r, effects = to_lanes(problem.r[:, column], rows), aligned_zeros(rows, LANES)
             limits = (_TOLERANCE, _MAX_STEPS)
-            elastic_net_sweeps(*problem.ld.arrays, r, lasso, ridge, *limits, effects, aligned_zeros(LANES, rows))
+            elastic_net_sweeps(*problem.ld.rounded, r, lasso, ridge, *limits, effects, aligned_zeros(LANES, rows))
             return effects
 
         return in_batches(problem, grid, batch)

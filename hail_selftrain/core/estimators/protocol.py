@@ -33,6 +33,8 @@ class Problem:
         Variants in the whole fit.
     seed : list of int
         For ``numpy.random.default_rng``; it differs between segments.
+    amounts : ndarray or None
+        In the final fit, the multiple of each of the grid's effects that the score takes, to show where effort pays.
     """
 
     ld: Band
@@ -42,6 +44,7 @@ class Problem:
     prior: LocalPrior
     n_variants: int
     seed: list[int]
+    amounts: np.ndarray | None = None
 
     @property
     def z(self) -> np.ndarray:
