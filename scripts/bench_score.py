@@ -19,6 +19,17 @@ def by_hand(mt, weights):
     return mt.select_cols(score=hl.agg.sum(mt.weight * copies)).cols()
 
 
+def filtered(mt):
+    mt = mt.filter_rows(mt.locus.position % 20 > 0)
+    return mt.filter_cols(~mt.s.endswith("00"))
+
+
+def as_sequenced(mt):
+    mt = mt.annotate_entries(DP=15 + hl.rand_int32(30), GQ=hl.rand_int32(99), copies=mt.GT.n_alt_alleles())
+    alt, likelihoods = mt.DP * mt.copies // 2, hl.range(3).map(lambda i: hl.abs(i - mt.copies) * mt.GQ * 3)
+    return mt.annotate_entries(AD=[mt.DP - alt, alt], PL=likelihoods).drop("copies")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--variants", type=int, default=100_000)
@@ -35,22 +46,33 @@ def main():
         draws = np.random.default_rng(0).standard_normal((20, len(variants)))
         tables = [to_table(variants.assign(weight=draw), genome) for draw in draws]
         jobs = {}
-        for kind, data in {"native": mt, "PLINK": plink}.items():
+        kinds = {
+            "native": mt,
+            "native, filtered": filtered(mt),
+            "native, with AD, DP, GQ, PL": as_sequenced(mt).checkpoint(f"{folder}/sequenced.mt"),
+            "PLINK": plink,
+            "entries changed": mt.annotate_entries(GT=hl.or_missing(mt.GT.is_diploid(), mt.GT)),
+        }
+        for kind, data in kinds.items():
             jobs[f"{kind}: hl.agg.sum, 1 score"] = lambda data=data: by_hand(data, tables[0]).score
             jobs[f"{kind}: score, 1 score"] = lambda data=data: hst.score(data.GT, tables[0]).score
             jobs[f"{kind}: score, 20 scores"] = lambda data=data: hst.score(data.GT, tables).score[0]
-        seconds, results = {name: [] for name in jobs}, []
+        seconds, results = {name: [] for name in jobs}, {}
         for _ in range(arguments.repeats):
             for name, job in jobs.items():
                 start = time.perf_counter()
-                results.append(job().collect())
+                results[name] = np.array(job().collect())
                 seconds[name].append(time.perf_counter() - start)
         hl.stop()
 
     print(f"{arguments.variants:,} variants, {arguments.people:,} people; the least of {arguments.repeats} runs")
     for name, times in seconds.items():
-        print(f"{name:30}{min(times):7.2f} s")
-    print(f"largest difference between the scores: {np.ptp(results, axis=0).max():.1e}")
+        print(f"{name:50}{min(times):7.2f} s")
+    for kind in kinds:
+        by_sum, one, twenty = (name for name in jobs if name.startswith(f"{kind}:"))
+        ratios = min(seconds[one]) / min(seconds[by_sum]), min(seconds[twenty]) / min(seconds[one])
+        gap = np.ptp(results[one] - results[by_sum])  # absent variants shift everyone's score alike
+        print(f"{kind}: one score is {ratios[0]:.2f} of the sum, and 20 are {ratios[1]:.2f} of one; gap {gap:.0e}")
 
 
 if __name__ == "__main__":

@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
-"""Show that a Spark standalone cluster gives the weights of one machine, also when a worker is killed in mid-run.
+"""Show that a Spark cluster gives the weights and scores of one machine, also when a worker is killed in mid-run.
 
-It starts a master and workers on the loopback address. Their Python can import neither Hail nor the installed
-hail_selftrain, as on Dataproc. With --quick there is one worker, and it is not killed.
+It starts a standalone master and workers on the loopback address. Their Python can import neither Hail nor the
+installed hail_selftrain, as on Dataproc. With --quick there is one worker, and it is not killed.
 """
 
 import argparse
@@ -125,9 +125,23 @@ def train(example, workers):
     return hst.self_train(hst.import_gwas(example.gwas_path), hst.ld_panel(reference.GT)).variants["weight"].to_numpy()
 
 
-def train_without_threads(example):
-    with mock.patch.object(mapping, "_on_threads", side_effect=AssertionError("a task ran on the driver")):
-        return train(example, "executors")
+def score(example, stored, workers):
+    """The same people's scores from PLINK files, from a native MatrixTable, and through Hail."""
+    os.environ[SETTING] = workers
+    weights = stored.select_rows(weight=stored.locus.position % 7 - 3.0).rows()
+    cohorts = (example.cohort, stored, stored.filter_entries(True))
+    return np.concatenate([hst.score(mt.GT, weights).score.collect() for mt in cohorts])
+
+
+def without_threads(job, *arguments):
+    on_threads = mapping._on_threads
+
+    def only_for_traits(function, shared):
+        assert "_each" in function.__qualname__, "a task ran on the driver"  # matching needs the driver's frames
+        return on_threads(function, shared)
+
+    with mock.patch.object(mapping, "_on_threads", only_for_traits):
+        return job(*arguments, "executors")
 
 
 def kill_in_mid_run(worker, folder, n_tasks, finished):
@@ -146,11 +160,11 @@ def is_busy(worker):
     return False
 
 
-def report(label, weights, expected):
-    gap = np.abs(weights - expected).max() / np.abs(expected).max()
-    print(f"{label}: {len(weights):,} weights differ from one machine's by at most {gap:.1e} of the largest")
+def report(label, found, expected):
+    gap = np.abs(found - expected).max() / np.abs(expected).max()
+    print(f"{label}: {len(found):,} values differ from one machine's by at most {gap:.1e} of the largest")
     if not gap < 1e-5:
-        sys.exit("FAILED: the weights differ")
+        sys.exit("FAILED: they differ")
 
 
 def main():
@@ -161,23 +175,25 @@ def main():
         example = hst.simulate_example(n_variants=2000 if quick else 20_000)
         expected = train(example, "driver")
         before = task_ends(folder)
-        report("On executors", train_without_threads(example), expected)
+        report("Weights on executors", without_threads(train, example), expected)
         ran = task_ends(folder) - before
         print("Tasks by executor:", {executor: count for (executor, _), count in sorted(ran.items())})
         if len({executor for executor, outcome in ran if outcome == "Success"} - {"driver"}) != len(workers):
             sys.exit("FAILED: some executor did no work")
+        stored = example.cohort.checkpoint(str(folder / "cohort.mt"))
+        report("Scores on executors", without_threads(score, example, stored), score(example, stored, "driver"))
         if not quick:
             finished = threading.Event()
             killer = threading.Thread(target=kill_in_mid_run, args=(workers[0], folder, ran.total() // 2, finished))
             killer.start()
             try:
-                weights = train_without_threads(example)
+                weights = without_threads(train, example)
             finally:
                 finished.set()
                 killer.join()
             if workers[0].poll() is None:
                 sys.exit("FAILED: the run ended before the worker could be killed")
-            report("With a worker killed", weights, expected)
+            report("Weights with a worker killed", weights, expected)
             print(
                 "Tasks lost with it:", sum(n for (_, outcome), n in task_ends(folder).items() if outcome != "Success")
             )

@@ -6,4 +6,6 @@ import numba
 _FAST_MATH = {"contract", "reassoc", "arcp", "nsz"}
 
 kernel = numba.njit(cache=True, nogil=True, fastmath=_FAST_MATH, error_model="numpy")
+# For a kernel that allocates nothing: numba would count references to its arrays at each branch of an inlined call.
+bare_kernel = numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=False)  # type: ignore[call-overload]
 inline = numba.njit(inline="always", fastmath=_FAST_MATH, error_model="numpy")

@@ -23,5 +23,5 @@ def packed_words(
 
 
 def alt_copies(call: hl.CallExpression) -> hl.Int32Expression:
-    """At a biallelic site. A haploid call counts twice, as in PLINK."""
-    return call.n_alt_alleles() * (3 - call.ploidy)
+    """At a biallelic site. A haploid call counts twice, as in PLINK, and a call of no alleles is missing."""
+    return hl.or_missing(call.ploidy > 0, call.n_alt_alleles() * (3 - call.ploidy))

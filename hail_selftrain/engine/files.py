@@ -41,6 +41,12 @@ def resolve(path: AnyPath) -> str:
     return os.path.abspath(os.path.expanduser(text))
 
 
+def as_hail_reads(path: str) -> str:
+    """The absolute form of a path that was given to Hail, whose working folder does not follow `os.chdir`."""
+    backend = hail_backend()
+    return resolve(path if backend is None or _URL.fullmatch(path) else backend.fs.canonicalize_path(path))
+
+
 def local_path(path: AnyPath) -> str | None:
     """The operating system's name for a path, or None if it is on another file system."""
     resolved = resolve(path)

@@ -89,7 +89,7 @@ def ld_panel(
     options = Options(read_blocks(blocks, genome), coord_expr is not None, min_mac, min_call_rate, correct_structure)
 
     def from_plink(reader: Any, folder: Folder) -> LDPanel:
-        fileset = Fileset(reader.bed, reader.bim, reader.fam)
+        fileset = Fileset.of_reader(reader)
         people = People.with_covariates(read_covariates(mt, columns) if columns else np.empty((fileset.n_people(), 0)))
         frame, rows = read_plink(
             fileset, use_cm=options.use_cm, a2_reference=reader.a2_reference, contig_recoding=reader.contig_recoding

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -28,6 +28,11 @@ class Fileset(NamedTuple):
         """The three files, given one of them or the name that they share."""
         prefix = path[:-4] if path.endswith((".bed", ".bim", ".fam")) else path
         return cls(f"{prefix}.bed", f"{prefix}.bim", f"{prefix}.fam")
+
+    @classmethod
+    def of_reader(cls, reader: Any) -> "Fileset":
+        """The files behind `hl.import_plink`."""
+        return cls(*map(files.as_hail_reads, (reader.bed, reader.bim, reader.fam)))
 
     def n_people(self) -> int:
         return int(flags(pc.not_equal(read_lines(self.fam), "")).sum())

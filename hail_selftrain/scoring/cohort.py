@@ -10,7 +10,7 @@ import pandas as pd
 from ..variants.frames import floats
 from ..variants.genome import Genome
 from . import people, statistics
-from .genotypes import cohort_of
+from .in_place import cohort_of
 from .internals import source_of
 from .overlap import require_overlap
 from .placement import WeightSet

@@ -1,33 +1,29 @@
 """A MatrixTable or a VariantDataset, as the lines of genotypes that a set of weights needs."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
 
 import hail as hl
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from ..edge.genomes import contig_lengths, genome_of, place
+from ..edge.genomes import contig_lengths, genome_of
 from ..edge.tables import NUMBER_TYPES, to_table
 from ..engine import files
 from ..engine.mapping import map_tasks
-from ..panel.internals import plink_reader
-from ..panel.plink import Fileset, read_plink
-from ..variants.frames import encode, make_frame
-from ..variants.sites import Sites
+from ..variants.frames import make_frame
 from .internals import latest_entries, source_of
-from .lines import CALLS, DOSAGES, KEYS, MAX_PEOPLE, Coding, Exported, InPlace, read_keys
+from .lines import CALLS, DOSAGES, KEYS, MAX_PEOPLE, Coding, Exported, Source, read_keys
 from .packing import words_expr
 
 _MIN_GAP = 50_000  # bases; a shorter stretch without weights is not worth skipping
 _MAX_INTERVALS = 1_000
 _LAST_POSITION = 2**31 - 1
-_MAX_TASKS = 512
-_TASK_LINES = 20_000
+MAX_TASKS = 512
+TOO_MANY_PEOPLE = f"at most {MAX_PEOPLE:,} people can be scored at once: score them in batches"
 
 
 @dataclass(frozen=True)
@@ -36,8 +32,39 @@ class Lines:
 
     frame: pd.DataFrame
     n_people: int
-    sources: Sequence[Exported | InPlace]
+    sources: Sequence[Source]
     starts: np.ndarray
+
+
+def export_lines(
+    rows: hl.Table, folder: str, fields: Callable[[hl.Expression], dict[str, hl.Expression]], coding: Coding = CALLS
+) -> list[Exported]:
+    """Write a line for each alternate allele of the unkeyed `rows`, with its variant and its `fields`."""
+    path = f"{folder}/lines"
+    files.write_bytes(f"{path}/.keep", b"")  # Hail fails on an export of no partitions, unless its folder is there
+    lines = hl.range(1, hl.max(hl.len(rows.alleles), 2)).map(
+        lambda allele: hl.struct(
+            contig=rows.locus.contig,
+            position=rows.locus.position,
+            ref=rows.alleles[0],
+            alt=hl.if_else(allele < hl.len(rows.alleles), rows.alleles[allele], ""),
+            rsid=hl.or_else(rows.rsid, ""),
+            **fields(allele),
+        )
+    )
+    rows = rows.select(line=lines).explode("line")
+    rows.select(**rows.line).export(path, parallel="header_per_shard")
+    parts = files.list_shards(path)
+    bounds = np.linspace(0, len(parts), min(len(parts), MAX_TASKS) + 1).astype(int)
+    return [Exported(parts[start:stop], coding) for start, stop in pairwise(bounds)]
+
+
+def read_lines(sources: list[Exported], *numbers: str) -> tuple[pd.DataFrame, list[int]]:
+    """The variants that `export_lines` wrote, with some of their whole numbers, and how many each source has."""
+    schema = pa.schema([*KEYS, *((name, pa.int64()) for name in numbers)])
+    tables = list(map_tasks(read_keys, sources, label="Reading variants", shared=schema))
+    table = pa.concat_tables([schema.empty_table(), *tables])
+    return make_frame({name: table[name] for name in table.column_names}), list(map(len, tables))
 
 
 class Cohort(ABC):
@@ -59,43 +86,22 @@ class Cohort(ABC):
 
     def lines(self, sites: pd.DataFrame, rsids: set[str], folder: str) -> Lines:
         """At least the lines at `sites` (distinct contigs and positions, in order) and of `rsids`."""
-        parts = self._export(sites, rsids, f"{folder}/lines") if len(sites) or rsids else []
-        bounds = np.linspace(0, len(parts), min(len(parts), _MAX_TASKS) + 1).astype(int)
-        sources = [Exported(parts[start:stop], self._coding) for start, stop in pairwise(bounds)]
-        tables = list(map_tasks(read_keys, sources, label="Reading variants"))
-        table = pa.concat_tables([KEYS.empty_table(), *tables])
-        n_people = table["n_people"][0].as_py() if len(table) else self.dataset.count_cols()
-        frame = make_frame({name: table[name] for name in table.column_names})
-        return Lines(frame, n_people, sources, np.cumsum([0, *map(len, tables)]))
-
-    def _export(self, sites: pd.DataFrame, rsids: set[str], path: str) -> list[str]:
-        # Hail fails on an export of no partitions, unless its folder is there.
-        files.write_bytes(f"{path}/.keep", b"")
-        rows = self._rows(sites, rsids).key_by().select_globals()
-        n_people = hl.len(rows.entries)
-        rows = rows.select(
-            "locus",
-            "rsid",
-            ref=rows.alleles[0],
-            n_people=hl.case()
-            .when(n_people <= MAX_PEOPLE, n_people)
-            .or_error(f"at most {MAX_PEOPLE:,} people can be scored at once: score them in batches"),
-            line=hl.range(1, hl.max(hl.len(rows.alleles), 2)).map(
-                lambda allele: hl.struct(
-                    alt=hl.if_else(allele < hl.len(rows.alleles), rows.alleles[allele], ""),
-                    codes=words_expr(rows.entries, self._field, allele, hl.len(rows.alleles)),
-                )
-            ),
-        ).explode("line")
-        rows.select(
-            "ref",
-            "n_people",
-            contig=rows.locus.contig,
-            position=rows.locus.position,
-            rsid=hl.or_else(rows.rsid, ""),
-            **rows.line,
-        ).export(path, parallel="header_per_shard")
-        return files.list_shards(path)
+        sources = []
+        if len(sites) or rsids:
+            rows = self._rows(sites, rsids).key_by().select_globals()
+            n_people = hl.len(rows.entries)
+            sources = export_lines(
+                rows,
+                folder,
+                lambda allele: {
+                    "codes": words_expr(rows.entries, self._field, allele, hl.len(rows.alleles)),
+                    "n_people": hl.case().when(n_people <= MAX_PEOPLE, n_people).or_error(TOO_MANY_PEOPLE),
+                },
+                self._coding,
+            )
+        frame, sizes = read_lines(sources, "n_people")
+        n_stored = int(frame["n_people"][0]) if len(frame) else self.dataset.count_cols()
+        return Lines(frame, n_stored, sources, np.cumsum([0, *sizes]))
 
     def contigs_among(self, contigs: list[str]) -> set[str]:
         """Those of the contigs on which the cohort has any data."""
@@ -157,36 +163,11 @@ class DenseCohort(Cohort):
     def _rows(self, sites: pd.DataFrame, rsids: set[str]) -> hl.Table:
         mt = self._with_field
         mt = mt.select_rows(rsid=mt.rsid if rsids else "").key_cols_by().select_cols().select_globals()
-        rows = (mt if rsids else self._near(mt, sites)).localize_entries("entries")
+        return self._wanted((mt if rsids else self._near(mt, sites)).localize_entries("entries"), sites, rsids)
+
+    def _wanted(self, rows: hl.Table, sites: pd.DataFrame, rsids: set[str]) -> hl.Table:
         wanted = hl.is_defined(self._site_table(sites)[rows.locus]) if len(sites) else False
         return rows.filter(wanted | hl.literal(rsids).contains(rows.rsid) if rsids else wanted)
-
-
-class PlinkCohort(DenseCohort):
-    """The calls of `hl.import_plink` with the same rows and people, which are read in place."""
-
-    def __init__(self, call_expr: hl.Expression, reader: Any) -> None:
-        super().__init__(call_expr)
-        frame, self._bed = read_plink(
-            Fileset(reader.bed, reader.bim, reader.fam),
-            use_cm=False,
-            a2_reference=reader.a2_reference,
-            contig_recoding=reader.contig_recoding,
-        )
-        self._frame = place(frame.fillna({"ref": "", "alt": ""}), self.genome, reader.bim)[0]
-
-    def lines(self, sites: pd.DataFrame, rsids: set[str], folder: str) -> Lines:
-        frame, bed = self._frame, self._bed
-        if not rsids:
-            wanted = Sites.of(sites, self.genome)
-            rows = np.flatnonzero(wanted.by_position(frame, wanted.contig_codes(frame, self.genome)) >= 0)
-            frame, bed = frame.drop(columns="rsid").iloc[rows], bed.take(rows)
-        starts = np.linspace(0, len(bed), min(-(-len(bed) // _TASK_LINES), _MAX_TASKS) + 1).astype(int)
-        sources = [InPlace(bed.take(slice(start, stop))) for start, stop in pairwise(starts)]
-        return Lines(frame, bed.n_people, sources, starts)
-
-    def contigs_among(self, contigs: list[str]) -> set[str]:
-        return set(encode(self._frame["contig"])[1])
 
 
 class SparseCohort(Cohort):
@@ -254,16 +235,3 @@ def _passes(mt: hl.MatrixTable) -> hl.BooleanExpression:
     clear = hl.literal({"PASS", "."})
     passed = clear.contains(mt.FT) if mt.FT.dtype == hl.tstr else hl.all(lambda name: clear.contains(name), mt.FT)
     return hl.is_missing(mt.FT) | passed
-
-
-def cohort_of(genotypes: hl.Expression | hl.vds.VariantDataset) -> Cohort:
-    if isinstance(genotypes, hl.vds.VariantDataset):
-        return SparseCohort(genotypes)
-    if isinstance(genotypes, hl.Expression):
-        dataset = source_of(genotypes)[0]
-        reader = plink_reader(dataset, genotypes) if isinstance(dataset, hl.MatrixTable) else None
-        return DenseCohort(genotypes) if reader is None else PlinkCohort(genotypes, reader)
-    raise ValueError(
-        "genotypes must be an entry expression, such as mt.GT or mt.DS, or a VariantDataset, "
-        f"found {type(genotypes).__name__}"
-    )

@@ -10,11 +10,10 @@ from pyarrow import csv
 
 from ..core.jit import kernel
 from ..engine import files
+from ..formats.entries import Partition
 from ..panel.rows import GenotypeRows
 
-KEYS = pa.schema(
-    dict.fromkeys(["contig", "ref", "alt", "rsid"], pa.string()) | dict.fromkeys(["position", "n_people"], pa.int64())
-)
+KEYS = pa.schema(dict.fromkeys(["contig", "ref", "alt", "rsid"], pa.string()) | {"position": pa.int64()})
 MAX_PEOPLE = 3_000_000
 _READ_BYTES = 1 << 24  # must exceed the longest line, which has up to 5.25 bytes a person
 _BLOCK_ENTRIES = 1 << 16
@@ -45,8 +44,8 @@ class Exported:
     parts: list[str]
     coding: Coding
 
-    def keys(self) -> pa.Table:
-        return pa.Table.from_batches(self._batches(KEYS), KEYS)
+    def keys(self, schema: pa.Schema) -> pa.Table:
+        return pa.Table.from_batches(self._batches(schema), schema)
 
     def read(self, lines: np.ndarray, n_people: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Runs of packed lines, each with the table that gives the allele counts (-1 if missing) in an element."""
@@ -71,7 +70,7 @@ class Exported:
 
 
 @dataclass(frozen=True)
-class InPlace:
+class InBed:
     """Rows of a PLINK .bed file."""
 
     rows: GenotypeRows
@@ -82,6 +81,22 @@ class InPlace:
 
 
 @dataclass(frozen=True)
+class InPartition:
+    """Alleles of rows of a native MatrixTable, in the people who are `kept`."""
+
+    partition: Partition
+    row: np.ndarray
+    allele: np.ndarray
+    kept: np.ndarray
+
+    def read(self, lines: np.ndarray, n_people: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        return ((run, _counts(CALLS)) for run in self.partition.calls(self.row[lines], self.allele[lines], self.kept))
+
+
+Source = Exported | InBed | InPartition
+
+
+@dataclass(frozen=True)
 class Terms:
     """What some lines of `source` add to each score: `slope` for each allele called, and `fill` for a missing call.
 
@@ -89,15 +104,15 @@ class Terms:
     called from its line. Lines are numbered from the start of the source, in ascending order.
     """
 
-    source: Exported | InPlace
+    source: Source
     line: np.ndarray
     blank: np.ndarray
     slope: np.ndarray
     fill: np.ndarray
 
 
-def read_keys(source: Exported, _: None) -> pa.Table:
-    return source.keys()
+def read_keys(source: Exported, schema: pa.Schema) -> pa.Table:
+    return source.keys(schema)
 
 
 def sum_terms(terms: Terms, n_people: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

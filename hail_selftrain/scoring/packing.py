@@ -25,8 +25,12 @@ def words_expr(
     return hl.if_else(
         n_alleles == 2,
         packed(CALLS, alt_copies),
-        packed(CALLS, lambda call: hl.int32(call[0] == allele) + hl.int32(call[call.ploidy - 1] == allele)),
+        packed(CALLS, lambda call: _copies_of(allele, call)),
     )
+
+
+def _copies_of(allele: hl.Expression, call: hl.CallExpression) -> hl.Expression:
+    return hl.or_missing(call.ploidy > 0, hl.int32(call[0] == allele) + hl.int32(call[call.ploidy - 1] == allele))
 
 
 def _dosage_code(value: hl.Expression, allele: hl.Expression, n_alleles: hl.Expression) -> hl.Expression:

@@ -10,7 +10,7 @@ import numpy as np
 from ..edge.weights import read_weights
 from ..messages import info, warning
 from . import people
-from .genotypes import cohort_of
+from .in_place import cohort_of
 from .overlap import require_overlap
 from .placement import stack_weights
 from .totals import MAX_SCORES, total_scores
