@@ -2,7 +2,8 @@
 """Time each way of building an LD panel from PLINK files, and hl.ld_matrix on the same window.
 
 Usage: bench_panel.py PREFIX [--compare N]
-hl.ld_matrix is slow, so the comparison takes the first N variants only (0 to skip it).
+hl.ld_matrix is slow, so the comparison takes the first N variants only (0 to skip it). For a fair one, let Hail
+find libgfortran.so.3 and an optimised libblas.so.3 on LD_LIBRARY_PATH: its log then says that it loaded netlib.
 """
 
 import argparse
@@ -15,6 +16,7 @@ import numpy as np
 import psutil
 
 import hail_selftrain as hst
+from hail_selftrain.engine.mapping import map_tasks
 from hail_selftrain.panel.plink import Fileset
 
 
@@ -33,7 +35,11 @@ def timed(label, seconds):
 
 def compute_bands(panel):
     """A small panel stores genotypes and computes its LD in each fit, so a fair comparison must include that."""
-    return sum(ref.load().band(np.arange(ref.stop - ref.start)).size for ref in panel.segments)
+
+    def band(ref, _):
+        return ref.load().band(np.arange(ref.stop - ref.start)).size
+
+    return sum(map_tasks(band, panel.segments, label="Computing LD"))
 
 
 def mean_reach(panel):
@@ -77,8 +83,10 @@ def main():
             mt = hl.import_plink(*fileset)
             hst.ld_panel(mt.GT)
         mt = mt.checkpoint(f"{folder}/all.mt")
-        with timed("ld_panel on a native MatrixTable, through Hail", seconds):
+        with timed("ld_panel on a native MatrixTable, read in place", seconds):
             hst.ld_panel(mt.GT)
+        with timed("ld_panel on changed entries, through Hail", seconds):
+            hst.ld_panel(mt.filter_entries(True).GT)
         if arguments.compare:
             compare(mt, arguments.compare, folder, seconds)
         print(panel)

@@ -6,7 +6,7 @@ import pytest
 from panel_inputs import assert_ld, correlations, import_plink, linked_calls, lost, stored_ld, variant_list, write_plink
 
 import hail_selftrain as hst
-from hail_selftrain.panel import rows, shards
+from hail_selftrain.panel import extract, rows, shards
 
 CALLS = linked_calls(300, 203)
 CALLS[np.random.default_rng(0).random(CALLS.shape) < 0.03] = -1
@@ -45,6 +45,31 @@ def test_the_hail_pass_gives_the_same_panel_whatever_its_runs(mt, panel, monkeyp
     pd.testing.assert_frame_equal(built.frame, panel.frame)
     np.testing.assert_array_equal(stored_ld(built)[0], stored_ld(panel)[0])
     assert built.variants.key.collect() == mt.row_key.collect()
+
+
+def test_a_native_matrix_table_is_read_in_place_with_its_filters(mt, panel, tmp_path, monkeypatch):
+    monkeypatch.setattr(shards, "RUN_BYTES", 100)
+    stored = mt.add_col_index("i").add_row_index("j").checkpoint(str(tmp_path / "a.mt"))
+    some = stored.filter_rows(stored.j % 3 > 0)
+    some = some.filter_cols(some.i % 9 > 0)
+    with monkeypatch.context() as patch:
+        patch.setattr(extract, "packed_words", lambda *_: pytest.fail("the genotypes went through Hail"))
+        whole, part = hst.ld_panel(stored.GT), hst.ld_panel(some.GT, coord_expr=some.cm_position)
+    pd.testing.assert_frame_equal(whole.frame, panel.frame)
+    np.testing.assert_array_equal(stored_ld(whole)[0], stored_ld(panel)[0])
+    assert_ld(part, correlations(CALLS[np.arange(300) % 3 > 0][:, np.arange(203) % 9 > 0]))
+    assert part.variants.key.collect() == some.row_key.collect()
+    with pytest.raises(ValueError, match="no variants"):
+        hst.ld_panel(stored.filter_rows(False).GT)
+
+
+def test_rows_of_one_key_keep_their_own_calls_after_a_filter(hl, mt, tmp_path):
+    mt = mt.add_row_index("j")
+    mt = mt.key_rows_by(locus=hl.locus("1", hl.int32(mt.j // 2) + 1), alleles=["A", "C"]).checkpoint(
+        str(tmp_path / "a.mt")
+    )
+    built = hst.ld_panel(mt.filter_rows(mt.j % 2 == 1).GT)
+    assert_ld(built, correlations(CALLS[1::2]))
 
 
 def test_an_unchanged_plink_import_is_read_in_place_with_its_options(hl, prefix):

@@ -102,6 +102,19 @@ class Partition:
         return ValueError(f"{self.path} is damaged, or was changed while it was being read: copy or write it again")
 
 
+@dataclass(frozen=True)
+class StoredLines:
+    """An `allele` of each `row` of a partition, in the people who are `kept`."""
+
+    partition: Partition
+    row: np.ndarray
+    allele: np.ndarray
+    kept: np.ndarray
+
+    def read(self, lines: np.ndarray | slice = slice(None)) -> Iterator[np.ndarray]:
+        return self.partition.calls(self.row[lines], self.allele[lines], self.kept)
+
+
 def partitions_of(folder: str, field: str) -> list[Partition] | None:
     """The partitions of a local MatrixTable with calls in `field`, or None if only Hail can read them."""
     matrix, rows, entries = (

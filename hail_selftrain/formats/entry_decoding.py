@@ -50,6 +50,7 @@ def decode_rows(
         if len(people) < n_people and rows[line] == row:
             for i, person in enumerate(people):
                 calls[i] = calls[np.uint64(person)]
+            calls[len(people) : 4 * n_bytes] = _NO_CALL  # or a panel would keep others' calls in its spare bits
         while line < most and rows[line] == row:
             _pack(calls[: 4 * n_bytes], alleles[line], usual, packed[line])
             line += 1

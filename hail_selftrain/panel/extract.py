@@ -1,4 +1,4 @@
-"""The one Hail pass that takes genotypes out of a MatrixTable."""
+"""Taking genotypes out of a MatrixTable: from its files if they can be read in place, or else in one Hail pass."""
 
 from collections.abc import Sequence
 
@@ -10,12 +10,13 @@ from hail.utils.java import HailUserError
 
 from ..core.genotypes import DOSAGE_STEPS, MISSING_DOSAGE
 from ..edge.packing import alt_copies, packed_words
+from ..edge.stored_calls import StoredCalls
 from ..engine import files
 from ..engine.mapping import map_tasks
-from ..variants.frames import make_frame
+from ..variants.frames import make_frame, text
 from .internals import entries_and_rows
 from .rows import GenotypeRows
-from .shards import COLUMNS, EXPORTED_MISSING_CALL, pack_shard
+from .shards import COLUMNS, EXPORTED_MISSING_CALL, pack_shard, pack_stored, read_shard
 
 _OUT_OF_RANGE = "ld_panel: 'entry_expr' must count alleles, from 0 to 2"
 _ROUNDING = 0.01  # by which a stored dosage may miss that range
@@ -53,6 +54,9 @@ def extract(
         if coord_expr is None
         else hl.format("%.12g", hl.or_else(hl.float64(coord_expr), np.nan)),
     )
+    calls = StoredCalls.of(mt, entry_expr)
+    if calls is not None and (found := _in_place(calls, mt.select_rows(_variant=variant).rows(), f"{folder}/stored")):
+        return found
     rows = entries_and_rows(mt, entry_expr, variant)
     bits, missing = (8, MISSING_DOSAGE) if dosages else (2, EXPORTED_MISSING_CALL)
     rows = rows.select(**rows.variant, words=packed_words(rows.entries, "value", _code, bits, missing))
@@ -66,17 +70,42 @@ def extract(
     shards = files.list_shards(f"{folder}/shards")
     packed = map_tasks(pack_shard, shards, label="Packing genotypes", shared=(n_people, dosages))
     runs = [run for shard in packed for run in shard]
-    variants = pa.concat_tables([COLUMNS.empty_table().drop_columns("words"), *(run.variants for run in runs)])
-    sizes = np.array([len(run.variants) for run in runs], np.int64)
+    frame = _frame([run.variants for run in runs], COLUMNS.remove(len(COLUMNS) - 1))
+    return frame, _whereabouts([(run.path, len(run.variants)) for run in runs], n_people, dosages)
+
+
+def _in_place(calls: StoredCalls, rows: hl.Table, folder: str) -> tuple[pd.DataFrame, GenotypeRows] | None:
+    calls = calls.among(rows)
+    if not calls.n_rows:
+        return None
+    rows = calls.numbered(rows.select_globals()).key_by()
+    files.write_bytes(f"{folder}/.keep", b"")  # Hail fails on an export of no partitions, unless its folder is there
+    rows.select(**rows["_variant"], words=rows.number).export(folder, parallel="header_per_shard")
+    shards = map_tasks(read_shard, files.list_shards(folder), label="Reading variants")
+    frame = _frame([table for shard in shards for table in shard], COLUMNS)
+    if calls.confuses(frame):
+        return None
+    number = text(frame.pop("words")).cast(pa.int64()).to_numpy().copy()
+    tasks = [(lines, f"{folder}/calls-{i}") for i, lines in enumerate(calls.lines(number, np.ones_like(number)))]
+    runs = [run for written in map_tasks(pack_stored, tasks, label="Packing genotypes") for run in written]
+    return frame, _whereabouts(runs, int(calls.kept.sum()), False)
+
+
+def _frame(tables: list[pa.Table], schema: pa.Schema) -> pd.DataFrame:
+    variants = pa.concat_tables([schema.empty_table(), *tables])
+    return make_frame({name: variants[name] for name in variants.column_names})
+
+
+def _whereabouts(runs: list[tuple[str, int]], n_people: int, dosages: bool) -> GenotypeRows:
+    sizes = np.array([size for _, size in runs], np.int64)
     file = np.repeat(np.arange(len(runs), dtype=np.int32), sizes)
     row = np.arange(len(file)) - (np.cumsum(sizes) - sizes)[file]
-    frame = make_frame({name: variants[name] for name in variants.column_names})
-    return frame, GenotypeRows(tuple(run.path for run in runs), file, row, n_people, dosages)
+    return GenotypeRows(tuple(path for path, _ in runs), file, row, n_people, dosages)
 
 
-def _one_line(text: hl.StringExpression) -> hl.StringExpression:
-    is_odd = text.contains("\t") | text.contains("\n") | text.contains("\r")
-    return hl.if_else(is_odd, text.replace(r"\s", " "), text)
+def _one_line(name: hl.StringExpression) -> hl.StringExpression:
+    is_odd = name.contains("\t") | name.contains("\n") | name.contains("\r")
+    return hl.if_else(is_odd, name.replace(r"\s", " "), name)
 
 
 def _code(value: hl.Expression) -> hl.Expression:

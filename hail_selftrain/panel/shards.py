@@ -1,4 +1,4 @@
-"""The text that Hail's pass writes for each partition, turned into packed rows. This runs on executors."""
+"""The text that Hail's pass writes, or a MatrixTable's own files, turned into packed rows. This runs on executors."""
 
 from collections.abc import Iterator
 from typing import BinaryIO, NamedTuple
@@ -10,9 +10,11 @@ from pyarrow import csv
 
 from ..core.genotypes import Genotypes
 from ..engine import files
+from ..formats.entries import StoredLines
 from .rows import RUN_BYTES
 
-#: The exported columns. `words` holds 64-bit numbers, each with 8 dosages or 32 calls, lowest bits first.
+#: The exported columns. `words` holds 64-bit numbers, each with 8 dosages or 32 calls, lowest bits first. For calls
+#: that are read in place, it holds the row's number instead.
 COLUMNS = pa.schema(
     [
         ("contig", pa.large_string()),
@@ -41,20 +43,44 @@ class Run(NamedTuple):
 def pack_shard(path: str, layout: tuple[int, bool]) -> list[Run]:
     n_people, dosages = layout
     runs = []
+    for number, rows in enumerate(_tables(path)):
+        words = pc.list_flatten(pc.split_pattern(rows["words"], " ")).cast(pa.int64()).to_numpy()
+        codes = words.astype("<i8", copy=False).view(np.uint8).reshape(len(rows), -1)
+        packed = codes[:, :n_people] if dosages else _RECODED[codes[:, : -(-n_people // 4)]]
+        runs.append(Run(f"{path}.{number}.rows", rows.drop_columns("words")))
+        files.write_bytes(runs[-1].path, packed.tobytes())
+    return runs
+
+
+def read_shard(path: str, _: None) -> list[pa.Table]:
+    return list(_tables(path))
+
+
+def pack_stored(task: tuple[StoredLines, str], _: None) -> list[tuple[str, int]]:
+    """Write calls from a MatrixTable's own files as packed rows, and return each file with its number of rows."""
+    lines, prefix = task
+    written: list[tuple[str, int]] = []
+    held: list[np.ndarray] = []
+    left = len(lines.row)
+    for codes in lines.read():
+        held.append(_RECODED[codes])
+        left -= len(codes)
+        if not left or sum(run.nbytes for run in held) >= RUN_BYTES:
+            written.append((f"{prefix}.{len(written)}.rows", sum(map(len, held))))
+            files.write_bytes(written[-1][0], np.concatenate(held).tobytes())
+            held = []
+    return written
+
+
+def _tables(path: str) -> Iterator[pa.Table]:
     with files.open_file(path) as stream:
-        for number, lines in enumerate(_whole_lines(stream)):
-            rows = csv.read_csv(
+        for lines in _whole_lines(stream):
+            yield csv.read_csv(
                 pa.BufferReader(lines),
                 csv.ReadOptions(column_names=COLUMNS.names, block_size=len(lines) + 1, use_threads=False),
                 csv.ParseOptions(delimiter="\t", quote_char=False),
                 csv.ConvertOptions(column_types=COLUMNS, null_values=["NA"], strings_can_be_null=True),
             )
-            words = pc.list_flatten(pc.split_pattern(rows["words"], " ")).cast(pa.int64()).to_numpy()
-            codes = words.astype("<i8", copy=False).view(np.uint8).reshape(len(rows), -1)
-            packed = codes[:, :n_people] if dosages else _RECODED[codes[:, : -(-n_people // 4)]]
-            runs.append(Run(f"{path}.{number}.rows", rows.drop_columns("words")))
-            files.write_bytes(runs[-1].path, packed.tobytes())
-    return runs
 
 
 def _whole_lines(stream: BinaryIO) -> Iterator[bytes]:

@@ -10,7 +10,7 @@ from pyarrow import csv
 
 from ..core.jit import kernel
 from ..engine import files
-from ..formats.entries import Partition
+from ..formats.entries import StoredLines
 from ..panel.rows import GenotypeRows
 
 KEYS = pa.schema(dict.fromkeys(["contig", "ref", "alt", "rsid"], pa.string()) | {"position": pa.int64()})
@@ -82,15 +82,12 @@ class InBed:
 
 @dataclass(frozen=True)
 class InPartition:
-    """Alleles of rows of a native MatrixTable, in the people who are `kept`."""
+    """Rows of a native MatrixTable."""
 
-    partition: Partition
-    row: np.ndarray
-    allele: np.ndarray
-    kept: np.ndarray
+    stored: StoredLines
 
     def read(self, lines: np.ndarray, n_people: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        return ((run, _counts(CALLS)) for run in self.partition.calls(self.row[lines], self.allele[lines], self.kept))
+        return ((run, _counts(CALLS)) for run in self.stored.read(lines))
 
 
 Source = Exported | InBed | InPartition

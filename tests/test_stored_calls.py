@@ -10,6 +10,7 @@ import pytest
 from scoring_inputs import table
 
 import hail_selftrain as hst
+from hail_selftrain.edge import stored_calls
 from hail_selftrain.formats import entries
 from hail_selftrain.scoring import genotypes
 
@@ -111,14 +112,24 @@ def test_a_relative_path_means_what_it_did_to_hail(hl, stored, in_place, tmp_pat
     assert_right(hl, mt)
 
 
-def test_filtered_and_annotated_rows_and_people(hl, stored, in_place):
+@pytest.mark.parametrize("many_rows", [0, 10**6])
+def test_filtered_and_annotated_rows_and_people(hl, stored, in_place, monkeypatch, many_rows):
+    monkeypatch.setattr(stored_calls, "_MANY_ROWS", many_rows)
     mt = stored.annotate_rows(known=table(FRAME)[stored.row_key].weight)
     mt = mt.annotate_cols(odd=mt.col_idx % 3 == 1)
-    mt = hl.filter_intervals(mt.filter_cols(~mt.odd), [hl.parse_locus_interval("1:3-50")])
+    mt = hl.filter_intervals(mt.filter_cols(~mt.odd), [hl.parse_locus_interval("1:15-32")])
     mt = mt.filter_rows(mt.row_idx % 5 > 0)
     assert_right(hl, mt)
     renamed = mt.annotate_rows(rsid=mt.rsid + "0")
     assert_right(hl, renamed, given=FRAME.assign(contig=None, position=np.nan, rsid=FRAME.rsid + "0"))
+
+
+def test_partitions_that_a_filter_empties_are_not_opened(hl, stored, in_place, monkeypatch, tmp_path):
+    monkeypatch.setattr(stored_calls, "_MANY_ROWS", 0)
+    mt = stored.checkpoint(str(tmp_path / "a.mt"))
+    for part in tmp_path.glob("a.mt/*/rows/parts/part-[01]-*"):
+        part.unlink()
+    assert_right(hl, mt.filter_rows(mt.locus > hl.locus("1", 40)))
 
 
 def test_what_the_files_cannot_settle_is_left_to_hail(hl, stored, tmp_path):
