@@ -42,22 +42,10 @@ def extract(
 ) -> tuple[pd.DataFrame, GenotypeRows]:
     """Write packed genotypes under `folder`, partition by partition, and return their variants and whereabouts."""
     dosages = entry_expr.dtype in (hl.tfloat32, hl.tfloat64)
-    has_rsid = "rsid" in mt.row and mt.rsid.dtype == hl.tstr
-    variant = hl.struct(
-        contig=mt.locus.contig,
-        position=mt.locus.position,
-        ref=mt.alleles.first(),
-        alt=hl.or_missing(hl.len(mt.alleles) > 1, mt.alleles[1]),
-        n_alleles=hl.len(mt.alleles),
-        rsid=_one_line(mt.rsid) if has_rsid else hl.missing(hl.tstr),
-        cm=hl.missing(hl.tstr)
-        if coord_expr is None
-        else hl.format("%.12g", hl.or_else(hl.float64(coord_expr), np.nan)),
-    )
     calls = StoredCalls.of(mt, entry_expr)
-    if calls is not None and (found := _in_place(calls, mt.select_rows(_variant=variant).rows(), f"{folder}/stored")):
+    if calls is not None and (found := _in_place(calls, _variant_rows(mt, coord_expr), f"{folder}/stored")):
         return found
-    rows = entries_and_rows(mt, entry_expr, variant)
+    rows = entries_and_rows(mt, entry_expr, _variant(mt, coord_expr))
     bits, missing = (8, MISSING_DOSAGE) if dosages else (2, EXPORTED_MISSING_CALL)
     rows = rows.select(**rows.variant, words=packed_words(rows.entries, "value", _code, bits, missing))
     try:
@@ -72,6 +60,29 @@ def extract(
     runs = [run for shard in packed for run in shard]
     frame = _frame([run.variants for run in runs], COLUMNS.remove(len(COLUMNS) - 1))
     return frame, _whereabouts([(run.path, len(run.variants)) for run in runs], n_people, dosages)
+
+
+def _variant(source: hl.MatrixTable | hl.Table, coord_expr: hl.Expression | None) -> hl.StructExpression:
+    has_rsid = "rsid" in source.row and source.rsid.dtype == hl.tstr
+    return hl.struct(
+        contig=source.locus.contig,
+        position=source.locus.position,
+        ref=source.alleles.first(),
+        alt=hl.or_missing(hl.len(source.alleles) > 1, source.alleles[1]),
+        n_alleles=hl.len(source.alleles),
+        rsid=_one_line(source.rsid) if has_rsid else hl.missing(hl.tstr),
+        cm=hl.missing(hl.tstr)
+        if coord_expr is None
+        else hl.format("%.12g", hl.or_else(hl.float64(coord_expr), np.nan)),
+    )
+
+
+def _variant_rows(mt: hl.MatrixTable, coord_expr: hl.Expression | None) -> hl.Table:
+    """Hail takes three times as long if the rows are changed while still in the MatrixTable, so that is avoided."""
+    if coord_expr is None:
+        rows = mt.rows()
+        return rows.select(_variant=_variant(rows, None))
+    return mt.select_rows(_variant=_variant(mt, coord_expr)).rows()
 
 
 def _in_place(calls: StoredCalls, rows: hl.Table, folder: str) -> tuple[pd.DataFrame, GenotypeRows] | None:
