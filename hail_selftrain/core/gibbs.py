@@ -57,7 +57,7 @@ def mixture_sweeps(
     shares: np.ndarray,
     widths: np.ndarray,
     normals: np.ndarray,
-    counter: int,
+    state: np.ndarray,
     sweeps: int,
     effects: np.ndarray,
     fitted: np.ndarray,
@@ -75,7 +75,7 @@ def mixture_sweeps(
     """
     most = np.max(blocks[1:] - blocks[:-1]) * TILE
     fixed, near, net = lines(most * _FIXED // LANES), lines(most), lines(most)
-    local, changes = lines(LANES), lines(LANES)
+    local, changes, chance = lines(LANES), lines(LANES), uniform(state)
     for block in range(len(blocks) - 1):
         top, bottom = blocks[block] * TILE, blocks[block + 1] * TILE
         size = bottom - top
@@ -96,12 +96,12 @@ def mixture_sweeps(
             for group in range(top, bottom, LANES):
                 t = group // TILE
                 scale, change = 1.0 / (1.0 + load(ridge, t * LANES)), splat(0.0)
+                window = (np.int64(state[0]) >> 8) % NORMAL_POOL
                 transpose(near, group - top, size, local)
                 for i in range(LANES):
                     for line in range(_LINES_AHEAD):
                         prefetch(values, ahead + line * _LINE)
                     ahead += pace * _LINE
-                    counter += 1
                     at, own, before = (group + i) * LANES, (group + i - top) * _FIXED, max(i - 1, 0)
                     old = load(effects, at)
                     left = (
@@ -114,17 +114,17 @@ def mixture_sweeps(
                         u, load(fixed, own + _PRECISION), kept, load_four(fixed, own + _WEIGHT, LANES)
                     )
                     mass = (spike + slabs[0]) + (slabs[1] + (slabs[2] + slabs[3]))
-                    normal = load(normals, (counter * 0x9E3779B1 >> 16) % NORMAL_POOL)
+                    normal = load(normals, window + i * LANES)
                     new = _draw(
                         u,
                         kept,
                         load_four(fixed, own + _DEVIATION, LANES),
                         spike,
                         slabs,
-                        uniform(counter) * mass,
+                        chance * mass,
                         normal,
                     )
-                    change = new - old
+                    change, chance = new - old, uniform(state)
                     store(effects, at, new)
                     store(changes, i * LANES, change)
                     if len(total):
@@ -158,11 +158,11 @@ def _set_slabs(
 @inline
 def _weights(u: Any, precision: Any, kept: Any, weight: Any) -> Any:
     """The spike's and the slabs' posterior weights at the marginal effect u, scaled so that none overflows."""
-    square, rate = u * u, precision * _HALF_LOG2_E
-    return half_power(square * (rate * kept[3])), (
-        weight[0] * half_power(square * (rate * (kept[3] - kept[0]))),
-        weight[1] * half_power(square * (rate * (kept[3] - kept[1]))),
-        weight[2] * half_power(square * (rate * (kept[3] - kept[2]))),
+    square = u * (u * (precision * _HALF_LOG2_E))
+    return half_power(square, kept[3], 1.0), (
+        half_power(square, kept[3] - kept[0], weight[0]),
+        half_power(square, kept[3] - kept[1], weight[1]),
+        half_power(square, kept[3] - kept[2], weight[2]),
         weight[3],
     )
 

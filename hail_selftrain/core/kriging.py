@@ -1,12 +1,12 @@
 """Each variant's statistic against what its neighbours predict, from the inverse of LD in overlapping windows."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from .band import TILE, Band, aligned_zeros, row_start
 from .jit import inline, kernel
-from .simd import LANES, dot, load, load_four, splat, store, transpose
+from .simd import LANES, load, load_four, splat, store, transpose
 from .sweeps import lines
 
 _CORE = 96
@@ -90,11 +90,9 @@ def _invert(matrix: np.ndarray) -> None:
         for i in range(top, _WINDOW):
             store(matrix, i * _WINDOW + top, splat(0.0))
         for c in range(0, _WINDOW, LANES):
-            for k in range(0, LANES * _WINDOW, 8 * _WINDOW):
-                one, two = load_four(pivots, k + c, _WINDOW), load_four(pivots, k + 4 * _WINDOW + c, _WINDOW)
-                for i in range(c, _WINDOW):
-                    change = dot(one, _four(before, k + i)) + dot(two, _four(before, k + 4 * _WINDOW + i))
-                    store(matrix, i * _WINDOW + c, load(matrix, i * _WINDOW + c) - change)
+            for i in range(c, _WINDOW, 4):
+                if not top <= i < top + LANES:
+                    _eliminate(matrix, i, c, before, pivots)
         for c in range(0, LANES * _WINDOW, LANES):
             store(matrix, top * _WINDOW + c, load(pivots, c))
     for top in range(0, _WINDOW, LANES):
@@ -104,10 +102,20 @@ def _invert(matrix: np.ndarray) -> None:
 
 
 @inline
-def _four(values: np.ndarray, at: int) -> Any:
-    """Four successive rows' values in one column."""
-    a, b, c, d = np.uint64(at), np.uint64(at + _WINDOW), np.uint64(at + 2 * _WINDOW), np.uint64(at + 3 * _WINDOW)
-    return values[a], values[b], values[c], values[d]
+def _eliminate(matrix: np.ndarray, row: int, column: int, before: np.ndarray, pivots: np.ndarray) -> None:
+    """Subtract `before`' `pivots` from four rows and 16 columns, which stay in registers."""
+    at = row * _WINDOW + column
+    a, b, c, d = load_four(matrix, at, _WINDOW)
+    for k in range(0, LANES * _WINDOW, _WINDOW):
+        pivot = load(pivots, k + column)
+        a -= pivot * before[np.uint64(k + row)]
+        b -= pivot * before[np.uint64(k + row + 1)]
+        c -= pivot * before[np.uint64(k + row + 2)]
+        d -= pivot * before[np.uint64(k + row + 3)]
+    store(matrix, at, a)
+    store(matrix, at + _WINDOW, b)
+    store(matrix, at + 2 * _WINDOW, c)
+    store(matrix, at + 3 * _WINDOW, d)
 
 
 @kernel

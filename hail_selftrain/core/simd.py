@@ -18,6 +18,9 @@ from .jit import inline
 
 LANES = 16
 
+_EXPONENT = 2.0**23  # the unit of a float32's exponent in its bits
+_MULTIPLIER = 741103597  # good in the spectral test for the modulus 2³² (L'Ecuyer 1999)
+
 intrinsic: Callable[[Any], Any] = extending.intrinsic  # what it returns is called without the first argument
 
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
@@ -107,17 +110,26 @@ def transpose(typing: Any, source: Any, at: Any, stride: Any, target: Any) -> An
     def build(context: Any, builder: Any, signature: Any, values: Any) -> None:
         data = [context.make_array(signature.args[i])(context, builder, values[i]).data for i in (0, 3)]
 
-        def address(array: int, start: Any, step: Any, row: int) -> Any:
-            at = builder.add(start, builder.mul(step, cgutils.intp_t(row)))
-            return builder.bitcast(builder.gep(data[array], [at]), _FLOATS.as_pointer())
+        def shuffle(a: Any, b: Any, order: list[int]) -> Any:
+            return builder.shuffle_vector(a, b, ir.Constant(ir.VectorType(ir.IntType(32), len(order)), order))
 
-        rows = [builder.load(address(0, values[1], values[2], row), align=4) for row in range(LANES)]
-        half = LANES // 2
-        zips = [ir.Constant(_INTEGERS, [top + i // 2 + i % 2 * LANES for i in range(LANES)]) for top in (0, half)]
-        for _ in range(4):
-            rows = [builder.shuffle_vector(rows[i], rows[i + half], order) for i in range(half) for order in zips]
-        for row, value in enumerate(rows):
-            builder.store(value, address(1, cgutils.intp_t(0), cgutils.intp_t(LANES), row), align=4)
+        def gather(rows: range, column: int) -> Any:
+            if len(rows) > 1:
+                halves = (gather(rows[: len(rows) // 2], column), gather(rows[len(rows) // 2 :], column))
+                return shuffle(*halves, list(range(4 * len(rows))))
+            at = builder.add(builder.mul(values[2], cgutils.intp_t(rows[0])), cgutils.intp_t(column))
+            address = builder.gep(data[0], [builder.add(values[1], at)])
+            return builder.load(builder.bitcast(address, ir.VectorType(ir.FloatType(), 4).as_pointer()), align=4)
+
+        # Loads put each 4 × 4 square in its place, since only shuffles within four floats are cheap everywhere.
+        zips = [[i // 4 * 4 + top + i % 4 // 2 + i % 2 * LANES for i in range(LANES)] for top in (0, 2)]
+        for column in range(0, LANES, 4):
+            four = [gather(range(row, LANES, 4), column) for row in range(4)]
+            for _ in range(2):
+                four = [shuffle(four[i], four[i + 2], order) for i in range(2) for order in zips]
+            for row, value in enumerate(four, column):
+                address = builder.gep(data[1], [cgutils.intp_t(row * LANES)])
+                builder.store(value, builder.bitcast(address, _FLOATS.as_pointer()), align=4)
 
     if _is_floats(source) and _is_floats(target):
         return types.void(source, types.int64, types.int64, target), build
@@ -181,12 +193,17 @@ def nonzero_lanes(typing: Any, x: Any) -> Any:
 
 
 @intrinsic
-def _whole_power_of_two(typing: Any, exponent: Any) -> Any:
-    def build(builder: Any, x: Any) -> Any:
-        biased = builder.add(builder.fptosi(x, _INTEGERS), ir.Constant(_INTEGERS, 127))
-        return builder.bitcast(builder.shl(biased, ir.Constant(_INTEGERS, 23)), _FLOATS)
+def _float_of_bits(typing: Any, bits: Any) -> Any:
+    """The float whose bits are this whole number, as a power of 2 and a factor from 1 to 2."""
 
-    return _vector(exponent), _lanewise(build)
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        bits = builder.fptosi(values[0], _INTEGERS)
+        power = builder.and_(bits, ir.Constant(_INTEGERS, 0x7F800000))
+        factor = builder.or_(builder.xor(bits, power), ir.Constant(_INTEGERS, 0x3F800000))
+        parts = [builder.bitcast(part, _FLOATS) for part in (power, factor)]
+        return context.make_tuple(builder, signature.return_type, parts)
+
+    return types.UniTuple(_vector, 2)(_vector), build
 
 
 @intrinsic
@@ -201,24 +218,20 @@ def _rough_inverse_root(typing: Any, x: Any) -> Any:
 
 
 @intrinsic
-def _nearest(typing: Any, x: Any) -> Any:
-    return _vector(x), _lanewise(lambda builder, x: _call(builder, "rint", x))
-
-
-@intrinsic
-def uniform(typing: Any, counter: Any) -> Any:
-    """16 uniform draws from (0, 1): a hash of the counter and the lane, so that there is no state to carry."""
+def uniform(typing: Any, state: Any) -> Any:
+    """16 uniform draws from (0, 1), from a congruential generator for each of the 16 uint32 in `state`."""
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        x = _broadcast(builder, builder.trunc(values[0], ir.IntType(32)), _INTEGERS)
-        x = builder.add(builder.mul(x, ir.Constant(_INTEGERS, LANES)), ir.Constant(_INTEGERS, list(range(LANES))))
-        for shift, odd in ((16, 0x7FEB352D), (15, 0x846CA68B), (16, 1)):
-            x = builder.xor(x, builder.lshr(x, ir.Constant(_INTEGERS, shift)))
-            x = builder.mul(x, ir.Constant(_INTEGERS, int(np.uint32(odd).astype(np.int32))))
+        data = context.make_array(signature.args[0])(context, builder, values[0]).data
+        address = builder.bitcast(data, _INTEGERS.as_pointer())
+        x = builder.mul(builder.load(address, align=4), ir.Constant(_INTEGERS, _MULTIPLIER))
+        x = builder.add(x, ir.Constant(_INTEGERS, 1))
+        builder.store(x, address, align=4)
         top = builder.or_(builder.lshr(x, ir.Constant(_INTEGERS, 8)), ir.Constant(_INTEGERS, 1))
         return builder.fmul(builder.sitofp(top, _FLOATS), ir.Constant(_FLOATS, 2.0**-24))
 
-    return _vector(types.int64), build
+    if isinstance(state, types.Array) and state.dtype == types.uint32 and state.layout == "C":
+        return _vector(state), build
 
 
 def _define(symbols: tuple[Any, Any], instruction: str) -> None:
@@ -261,10 +274,8 @@ def inverse_root(x: Any) -> Any:
 
 
 @inline
-def half_power(x: Any) -> Any:
-    """2 to the power -x, for x ≥ 0, to four digits. It is level past 60, so that no product goes subnormal."""
-    x = if_less(x, 60.0, x, 60.0)
-    whole = _nearest(x)
-    f = whole - x
-    series = (1.0 + f * 0.69314718) + f * f * ((0.24022651 + f * 0.05583828) + f * f * 0.00966637)
-    return series * _whole_power_of_two(0.0 - whole)
+def half_power(x: Any, y: Any, times: Any) -> Any:
+    """`times` · 2^(−xy) for xy ≥ 0, within 0.2%. It is level past 60, so that no product goes subnormal."""
+    bits = (x * -_EXPONENT) * y + 127 * _EXPONENT
+    power, factor = _float_of_bits(if_less(67 * _EXPONENT, bits, bits, 67 * _EXPONENT))
+    return (power * times) * ((0.33718944 * factor - 0.01674259) * factor + 0.68127791)

@@ -46,7 +46,9 @@ class Chains:
         self._passes = 0
         centres = band.coordinate[np.minimum(np.arange(TILE // 2, self._rows, TILE), band.size - 1)]
         self._regions = np.searchsorted(centres, centres + np.array([[-_REGION], [_REGION]]))
-        self._normals = rng.standard_normal(NORMAL_POOL + LANES, np.float32)
+        self._normals = rng.standard_normal(NORMAL_POOL + LANES**2, np.float32)
+        self._random = aligned_zeros(LANES, dtype=np.uint32)
+        self._random[:] = rng.integers(1 << 32, size=LANES)
         self._effects, self._fitted = aligned_zeros(self._rows, LANES), aligned_zeros(LANES, self._rows)
         if prior.mean is not None:
             explained = self._by_variant((prior.mean * (problem.r - r))[:, column])
@@ -110,7 +112,7 @@ class Chains:
             edges = range(1 + int(self._passes * _GOLDEN % 1 * self._block), tiles, self._block)
             data = (np.array([0, *edges, tiles]), self._r, self._n, self._error, self._ridge)
             prior = (self._odds, self._spread, self._shares, self._widths)
-            draws = (self._normals, int(self._rng.integers(1 << 28)), min(_SWEEPS_PER_PASS, sweeps - done))
+            draws = (self._normals, self._random, min(_SWEEPS_PER_PASS, sweeps - done))
             mixture_sweeps(*self._band.rounded, *data, *prior, *draws, *state, total, evidence)
 
 
