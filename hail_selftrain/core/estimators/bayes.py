@@ -23,8 +23,8 @@ _ONE = np.ones((1, 1))
 
 def _sweeps(problem: Problem) -> tuple[int, int]:
     """Sweeps to discard and to keep. A small fit can afford more, and its tuning needs the precision."""
-    effort = float(np.clip(np.sqrt(500_000 / problem.n_variants), 1, 5))
-    return int(25 * effort**0.5), int(30 * effort)
+    effort = float(np.clip(np.sqrt(500_000 / problem.n_variants), 0.67, 5))
+    return int(25 * max(effort, 1) ** 0.5), int(30 * effort)
 
 
 def _posterior_mean(chains: Chains, problem: Problem) -> np.ndarray:
