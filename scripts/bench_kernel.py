@@ -17,6 +17,8 @@ from hail_selftrain.core.prior import SLAB_VARIANCES, LocalPrior
 from hail_selftrain.core.simd import LANES
 
 VARIANTS, REACH, SWEEPS = 8192, 400, 30
+SWEEPS_PER_PASS, BLOCKS_PER_ROW = 5, 5  # as in Chains
+DRAW = 100  # floating-point operations in one chain's draw, counted from the source
 
 
 def best_time(job: Callable[[], object]) -> float:
@@ -43,7 +45,8 @@ def main() -> None:
         chains.set_mixture(prior.odds, prior.variance, np.full((len(SLAB_VARIANCES), 1), 1 / 3), VARIANTS)
         seconds = best_time(partial(chains.run, SWEEPS)) / (SWEEPS * VARIANTS)
         moves = 1 - (1 - share) ** 2  # an effect moves if it was or becomes non-zero
-        traffic, arithmetic = 4 * width * (1 - (1 - moves) ** LANES), 2 * width * moves * LANES
+        traffic = 2 * width / SWEEPS_PER_PASS
+        arithmetic = LANES * (DRAW + 2 * width * moves * (1 / BLOCKS_PER_ROW + 1 / SWEEPS_PER_PASS))
         rates = f"{traffic / seconds / 1e9:.0f} GB/s, {arithmetic / seconds / 1e9:.0f} GFLOP/s"
         print(f"polygenicity {share}: {seconds * 1e9:.0f} ns a variant and sweep for {LANES} chains, {rates}")
 
