@@ -66,8 +66,8 @@ def score(
     it has one, and otherwise from the weights, if 20 or more of them match and all have it in the same place.
 
     This runs at once, reading only the partitions needed. Meanwhile it keeps about 0.6 bytes for each call scored, or 5
-    for each dosage, in Hail's temporary directory. The calls of :func:`hail.import_plink`, with no rows or people
-    changed, are read in place, which is several times as fast.
+    for each dosage, in Hail's temporary directory. Unchanged calls of :func:`hail.import_plink`, or of a native
+    MatrixTable on a local disk, are read in place instead, which is several times as fast.
 
     Parameters
     ----------
