@@ -145,19 +145,17 @@ def without_threads(job, *arguments):
 
 
 def kill_in_mid_run(worker, folder, n_tasks, finished):
-    """Once `n_tasks` more have ended, kill the worker while its Python is in a task."""
+    """Once `n_tasks` more have ended, halt the worker's Python until it is sure to hold a task, and kill the worker."""
     target = task_ends(folder).total() + n_tasks
     while not finished.wait(0.02):
-        if task_ends(folder).total() >= target and is_busy(worker):
+        if task_ends(folder).total() >= target:
+            for process in psutil.Process(worker.pid).children(recursive=True):
+                with suppress(psutil.NoSuchProcess):
+                    if "python" in process.name():
+                        process.suspend()
+            time.sleep(5)
             kill(worker)
             return
-
-
-def is_busy(worker):
-    with suppress(psutil.NoSuchProcess):
-        processes = psutil.Process(worker.pid).children(recursive=True)
-        return any("python" in process.name() and process.status() == psutil.STATUS_RUNNING for process in processes)
-    return False
 
 
 def report(label, found, expected):
@@ -194,9 +192,10 @@ def main():
             if workers[0].poll() is None:
                 sys.exit("FAILED: the run ended before the worker could be killed")
             report("Weights with a worker killed", weights, expected)
-            print(
-                "Tasks lost with it:", sum(n for (_, outcome), n in task_ends(folder).items() if outcome != "Success")
-            )
+            lost = sum(n for (_, outcome), n in task_ends(folder).items() if outcome != "Success")
+            print("Tasks lost with it:", lost)
+            if not lost:
+                sys.exit("FAILED: the worker held no task when it was killed")
     print("OK")
 
 
