@@ -57,11 +57,12 @@ def _summarise(block: np.ndarray, top: int, strong: float, pooled: np.ndarray, f
 def fit_steps(pooled: np.ndarray, n_people: int) -> np.ndarray:
     """The distance in ρ from each group to the next, by multiplicative updates of a gamma likelihood for r²."""
     groups, lags = pooled.shape
-    steps = np.full(groups - 1, 8.0)
-    place, expected, found = np.zeros(groups), np.empty(groups), np.empty(groups)
+    steps, place, expected, found = np.zeros(groups - 1), np.zeros(groups), np.zeros(groups), np.zeros(groups)
+    steps[:] = 8.0
     chance, weight = 1 / n_people, 1 / np.sqrt(np.arange(1.0, lags + 1))
     for _ in range(_MAP_ROUNDS):
-        place[1:] = np.cumsum(steps)
+        for g in range(groups - 1):
+            place[g + 1] = place[g] + steps[g]
         expected[:] = found[:] = 0
         for g in range(groups - 1):
             count = min(lags, groups - 1 - g)
@@ -78,6 +79,10 @@ def fit_steps(pooled: np.ndarray, n_people: int) -> np.ndarray:
                 minus_found[k] -= b
             expected[g] += plus_expected
             found[g] += plus_found
-        ratio = np.cumsum(expected)[:-1] / np.maximum(np.cumsum(found)[:-1], 1e-12)
-        steps = np.minimum(np.maximum(steps * np.minimum(np.maximum(ratio, 0.5), 2.0), 1e-3), 1e4)
+        all_expected = all_found = 0.0
+        for g in range(groups - 1):
+            all_expected += expected[g]
+            all_found += found[g]
+            ratio = min(max(all_expected / max(all_found, 1e-12), 0.5), 2.0)
+            steps[g] = min(max(steps[g] * ratio, 1e-3), 1e4)
     return steps

@@ -73,7 +73,9 @@ def mixture_sweeps(
     Each draw's conditional mean is added to `total`, and what a prior is learnt from to `evidence` (variants × 3 × 16).
     Either may be empty.
     """
-    most = np.max(blocks[1:] - blocks[:-1]) * TILE
+    most = 0
+    for block in range(len(blocks) - 1):
+        most = max(most, (blocks[block + 1] - blocks[block]) * TILE)
     fixed, near, net = lines(most * _FIXED // LANES), lines(most), lines(most)
     local, changes, chance = lines(LANES), lines(LANES), uniform(state)
     for block in range(len(blocks) - 1):

@@ -1,4 +1,8 @@
-"""The one place where numba's options are set."""
+"""The one place where numba's options are set.
+
+Kernels use plain loops for `@`, `np.where`, `np.median` and copies between slices: numba takes over a second to compile
+each of those, which every first fit and every new executor would wait for.
+"""
 
 import numba
 

@@ -55,6 +55,7 @@ def _krige(
     expected: np.ndarray,
     wrong_sign: np.ndarray,
 ) -> None:
+    here = np.zeros((z.shape[1], _WINDOW), np.float32)
     for top in range(0, len(z), _CORE):
         start, stop = max(top - _MARGIN, 0), min(top + _CORE + _MARGIN, len(z))
         size, near = stop - start, rows[start:stop]
@@ -66,12 +67,14 @@ def _krige(
                     inverse[i, np.uint64(c)] = values[np.uint64(source + near[np.uint64(c)])]
             inverse[i, i] = 1 + extra[start + i] if i < size else 1
         _invert(inverse)
-        here = np.zeros((_WINDOW, z.shape[1]), np.float32)
-        here[:size] = z[start:stop]
-        core = slice(top - start, min(top + _CORE, stop) - start)
-        predicted, dropped = _drop_wrong_signs(inverse, here[:, 0].copy(), size, threshold)
-        expected[top : top + _CORE], wrong_sign[top : top + _CORE] = predicted[core], dropped[core]
-        whitened[top : top + _CORE] = inverse[core] @ here
+        for column in range(z.shape[1]):
+            for i in range(_WINDOW):
+                here[column, i] = z[start + i, column] if i < size else 0
+        predicted, dropped = _drop_wrong_signs(inverse, here[0], size, threshold)
+        for j in range(top, min(top + _CORE, stop)):
+            expected[j], wrong_sign[j] = predicted[j - start], dropped[j - start]
+            for column in range(z.shape[1]):
+                whitened[j, column] = _dot(inverse[j - start], here[column])
 
 
 @kernel
@@ -152,10 +155,10 @@ def _mirror(matrix: np.ndarray, top: int) -> None:
 def _drop_wrong_signs(inverse: np.ndarray, z: np.ndarray, size: int, threshold: float) -> tuple[np.ndarray, np.ndarray]:
     """Remove wrong variants from `inverse`, and return the predictions and who was removed."""
     predicted, dropped = np.zeros(size, np.float32), np.zeros(size, np.bool_)
-    squares = np.zeros(size, np.float32)
+    squares, whitened = np.zeros(size, np.float32), np.zeros(size, np.float32)
     while True:
-        whitened = inverse @ z
         for j in range(size):
+            whitened[j] = _dot(inverse[j], z)
             if not dropped[j]:
                 predicted[j] = z[j] - whitened[j] / inverse[j, j]
                 squares[j] = whitened[j] ** 2 / inverse[j, j]
@@ -164,8 +167,8 @@ def _drop_wrong_signs(inverse: np.ndarray, z: np.ndarray, size: int, threshold: 
             if not dropped[j] and z[j] * predicted[j] < 0 and squares[j] > 4:
                 # Strong signals magnify the panel's error, which the window's own residuals show.
                 # So do many wrong signs, hence the ceiling.
-                ceiling = 0.6 + 0.02 * float(np.mean(z * z))
-                spread = spread or _TAIL * min(max(float(np.median(squares)) / 0.455, 0.4), ceiling)
+                ceiling = 0.6 + 0.02 * _dot(z, z) / _WINDOW
+                spread = spread or _TAIL * min(max(_median(squares) / 0.455, 0.4), ceiling)
                 flipped = (z[j] + predicted[j]) ** 2 * inverse[j, j]
                 log_odds = (_TAIL + 1) / 2 * np.log((spread + squares[j]) / (spread + flipped))
                 if log_odds > highest:
@@ -180,7 +183,30 @@ def _drop_wrong_signs(inverse: np.ndarray, z: np.ndarray, size: int, threshold: 
             amount = column[i] / column[worst]
             for c in range(size):
                 inverse[i, c] -= amount * column[c]
-        inverse[worst] = inverse[:, worst] = 0
+        for i in range(size):
+            inverse[worst, i] = inverse[i, worst] = 0
+
+
+@kernel
+def _dot(a: np.ndarray, b: np.ndarray) -> np.float32:
+    total = np.float32(0)
+    for i in range(len(a)):
+        total += a[i] * b[i]
+    return total
+
+
+@kernel
+def _median(squares: np.ndarray) -> float:
+    low = high = 0.0
+    for value in squares:
+        below = 0
+        for i in range(len(squares)):
+            below += squares[i] < value
+        if 2 * below < len(squares):
+            low = max(low, value)
+        if 2 * below <= len(squares):
+            high = max(high, value)
+    return (low + high) / 2
 
 
 @kernel
@@ -190,7 +216,9 @@ def _most_contradicted(whitened: np.ndarray, squares: np.ndarray, z: np.ndarray,
     Two wrong signs side by side vouch for each other. To fit them takes huge effects that cancel, which the pseudo
     folds would reward, since both halves share the error.
     """
-    worst, highest, largest = -1, _CONTRADICTION, np.abs(z).max()
+    worst, highest, largest = -1, _CONTRADICTION, 0.0
+    for value in z:
+        largest = max(largest, abs(value))
     for j in range(len(dropped)):
         if not dropped[j] and squares[j] > highest and abs(whitened[j]) > 1.2 * largest:
             worst, highest = j, squares[j]

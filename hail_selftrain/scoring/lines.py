@@ -170,7 +170,7 @@ def _fill(
     n_called: np.ndarray,
 ) -> None:
     """Add what missing calls are worth to `sums`, and set them to zero in `alleles`."""
-    n_people = len(sums)
+    n_people, worth = len(sums), np.empty(fill.shape[1])
     for term in range(len(alleles)):
         row = alleles[term]
         absent, invalid, total = 0, 0, 0.0
@@ -181,7 +181,8 @@ def _fill(
         n_called[term] = -1 if invalid else n_people - absent
         if 0 < absent < n_people:
             mean = 0.0 if blank[term] else (total + absent) / (n_people - absent)
-            worth = np.where(np.isnan(fill[term]), slope[term] * mean, fill[term])
+            for k in range(len(worth)):
+                worth[k] = slope[term, k] * mean if np.isnan(fill[term, k]) else fill[term, k]
             for person in range(n_people):
                 if row[person] < 0:
                     row[person] = 0
