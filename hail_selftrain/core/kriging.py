@@ -167,7 +167,7 @@ def _drop_wrong_signs(inverse: np.ndarray, z: np.ndarray, size: int, threshold: 
             if not dropped[j] and z[j] * predicted[j] < 0 and squares[j] > 4:
                 # Strong signals magnify the panel's error, which the window's own residuals show.
                 # So do many wrong signs, hence the ceiling.
-                ceiling = 0.6 + 0.02 * _dot(z, z) / _WINDOW
+                ceiling = 0.6 + 0.02 * float(_dot(z, z)) / _WINDOW
                 spread = spread or _TAIL * min(max(_median(squares) / 0.455, 0.4), ceiling)
                 flipped = (z[j] + predicted[j]) ** 2 * inverse[j, j]
                 log_odds = (_TAIL + 1) / 2 * np.log((spread + squares[j]) / (spread + flipped))
