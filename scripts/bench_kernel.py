@@ -11,13 +11,12 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from hail_selftrain.core.band import Band
-from hail_selftrain.core.estimators.chains import Chains
+from hail_selftrain.core.estimators.chains import BLOCKS_PER_ROW, SWEEPS_PER_PASS, Chains
 from hail_selftrain.core.estimators.protocol import Problem
 from hail_selftrain.core.prior import SLAB_VARIANCES, LocalPrior
 from hail_selftrain.core.simd import LANES
 
 VARIANTS, REACH, SWEEPS = 8192, 400, 30
-SWEEPS_PER_PASS, BLOCKS_PER_ROW = 5, 5  # as in Chains
 DRAW = 100  # floating-point operations in one chain's draw, counted from the source
 
 

@@ -72,20 +72,19 @@ def as_vds(mt: hl.MatrixTable) -> hl.vds.VariantDataset:
     )
 
 
-def scoring(example: Example, folder: Path) -> None:
-    mt = example.reference.checkpoint(f"{folder}/cohort.mt")
-    fit = hst.self_train(hst.import_gwas(example.gwas_path), hst.ld_panel(mt.GT))
+def scoring(mt: hl.MatrixTable, gwas: str, folder: Path) -> None:
+    fit = hst.self_train(hst.import_gwas(gwas), hst.ld_panel(mt.GT))
     as_vds(mt).write(f"{folder}/cohort.vds")
     dosages = mt.select_entries(DS=mt.GT.n_alt_alleles() * 0.9 + 0.1).checkpoint(f"{folder}/dosages.mt")
     for name, genotypes in (("dosages", dosages.DS), ("VariantDataset", hl.vds.read_vds(f"{folder}/cohort.vds"))):
         with measured(f"score, {name}"):
             hst.score(genotypes, fit, aligned=True).collect()
+
+
+def commands(mt: hl.MatrixTable, gwas: str, folder: Path) -> None:
     hl.export_vcf(mt, f"{folder}/cohort.vcf.bgz")
     hl.export_plink(mt, f"{folder}/cohort")
     hl.export_plink(mt.choose_cols(list(range(PANEL))), f"{folder}/panel")
-
-
-def commands(gwas: str, folder: Path) -> None:
     lines = [
         "panel panel.bed --out panel.ld",
         "fit gwas.gz --ld panel.ld --out trait.fit --weights weights.txt.gz --report report.html",
@@ -108,8 +107,9 @@ def main() -> None:
     with session() as folder:
         example = hst.simulate_example(n_variants=arguments.variants, n_reference=arguments.people, n_cohort=20)
         importers(example, folder)
-        scoring(example, folder)
-        commands(example.gwas_path, folder)
+        mt = example.reference.checkpoint(f"{folder}/cohort.mt")
+        scoring(mt, example.gwas_path, folder)
+        commands(mt, example.gwas_path, folder)
 
 
 if __name__ == "__main__":

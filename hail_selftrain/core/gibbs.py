@@ -68,7 +68,7 @@ def mixture_sweeps(
 
     `r` has the variance ``1 / n + error``, and `ridge` is added to the band's diagonal. Slab k has prior odds
     ``odds[j] * shares[k]`` against the spike, and the SD ``spread[j] * widths[k]``, the widest last. `error` and
-    `ridge` are tiles × 16, and other arrays variants (or slabs) × 16.
+    `ridge` are tiles × 16, and other arrays variants (or slabs) × 16. `state` is that of `uniform`.
 
     Each draw's conditional mean is added to `total`, and what a prior is learnt from to `evidence` (variants × 3 × 16).
     Either may be empty.

@@ -106,7 +106,7 @@ def _invert(matrix: np.ndarray) -> None:
 
 @inline
 def _eliminate(matrix: np.ndarray, row: int, column: int, before: np.ndarray, pivots: np.ndarray) -> None:
-    """Subtract `before`' `pivots` from four rows and 16 columns, which stay in registers."""
+    """Subtract the transpose of `before` times `pivots` from four rows and 16 columns, which stay in registers."""
     at = row * _WINDOW + column
     a, b, c, d = load_four(matrix, at, _WINDOW)
     for k in range(0, LANES * _WINDOW, _WINDOW):
@@ -156,6 +156,7 @@ def _drop_wrong_signs(inverse: np.ndarray, z: np.ndarray, size: int, threshold: 
     """Remove wrong variants from `inverse`, and return the predictions and who was removed."""
     predicted, dropped = np.zeros(size, np.float32), np.zeros(size, np.bool_)
     squares, whitened = np.zeros(size, np.float32), np.zeros(size, np.float32)
+    ceiling = 0.6 + 0.02 * float(_dot(z, z)) / _WINDOW
     while True:
         for j in range(size):
             whitened[j] = _dot(inverse[j], z)
@@ -167,7 +168,6 @@ def _drop_wrong_signs(inverse: np.ndarray, z: np.ndarray, size: int, threshold: 
             if not dropped[j] and z[j] * predicted[j] < 0 and squares[j] > 4:
                 # Strong signals magnify the panel's error, which the window's own residuals show.
                 # So do many wrong signs, hence the ceiling.
-                ceiling = 0.6 + 0.02 * float(_dot(z, z)) / _WINDOW
                 spread = spread or _TAIL * min(max(_median(squares) / 0.455, 0.4), ceiling)
                 flipped = (z[j] + predicted[j]) ** 2 * inverse[j, j]
                 log_odds = (_TAIL + 1) / 2 * np.log((spread + squares[j]) / (spread + flipped))

@@ -19,7 +19,7 @@ from .jit import inline
 LANES = 16
 
 _EXPONENT = 2.0**23  # the unit of a float32's exponent in its bits
-_MULTIPLIER = 741103597  # good in the spectral test for the modulus 2³² (L'Ecuyer 1999)
+_MULTIPLIER = 741103597  # 5 modulo 8, which gives `uniform` the full period of 2³²
 
 intrinsic: Callable[[Any], Any] = extending.intrinsic  # what it returns is called without the first argument
 
@@ -222,8 +222,8 @@ def uniform(typing: Any, state: Any) -> Any:
     """16 uniform draws from (0, 1), from a congruential generator for each of the 16 uint32 in `state`."""
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        data = context.make_array(signature.args[0])(context, builder, values[0]).data
-        address = builder.bitcast(data, _INTEGERS.as_pointer())
+        start = _address(context, builder, signature, (values[0], cgutils.intp_t(0)))
+        address = builder.bitcast(start, _INTEGERS.as_pointer())
         x = builder.mul(builder.load(address, align=4), ir.Constant(_INTEGERS, _MULTIPLIER))
         x = builder.add(x, ir.Constant(_INTEGERS, 1))
         builder.store(x, address, align=4)

@@ -14,8 +14,8 @@ _REGION = 1.2  # on either side, in lengths of the taper
 _PANEL_NOISE = 0.4  # the share of a region's heritability whose LD error reaches one variant through the taper
 _RIDGE = 0.03
 _RIDGE_PER_ERROR = 0.07
-_SWEEPS_PER_PASS = 5
-_BLOCKS_PER_ROW = 5  # wider blocks mix better, and cost more
+SWEEPS_PER_PASS = 5
+BLOCKS_PER_ROW = 5  # wider blocks mix better, and cost more
 _GOLDEN = 0.618034  # of a block, by which the blocks' edges move between passes
 _WARMING = (0.2, 0.35, 0.55, 0.8, 1)
 _LARGE_EFFECT = 0.002  # least variance of the safety-net slab, which a genome is expected to need once
@@ -34,7 +34,7 @@ class Chains:
         # The chains run on the band that this one is part of, if that saves a copy. The other variants never move.
         band, self._own = problem.ld.in_place()
         prior, tiles = problem.prior, len(band.first)
-        self._band, self._rng, self._rows = band, rng, band.padded_size
+        self._band, self._rows = band, band.padded_size
         self._mean = None if prior.mean is None else prior.mean[:, column]
         r = problem.r if prior.mean is None else problem.r - problem.ld @ prior.mean
         self._r = self._by_variant(r[:, column])
@@ -42,7 +42,7 @@ class Chains:
         noise = np.full(len(shrinkage), _PANEL_NOISE / problem.n_ref)
         self._allowance = to_lanes(np.array([noise, shrinkage * _RIDGE, shrinkage * _RIDGE_PER_ERROR]), 3)
         self._error, self._ridge, self._borrowed_heritability = aligned_zeros(3, tiles, LANES)
-        self._block = max(2, round(np.mean(band.last - band.first) / (_BLOCKS_PER_ROW * TILE)))
+        self._block = max(2, round(np.mean(band.last - band.first) / (BLOCKS_PER_ROW * TILE)))
         self._passes = 0
         centres = band.coordinate[np.minimum(np.arange(TILE // 2, self._rows, TILE), band.size - 1)]
         self._regions = np.searchsorted(centres, centres + np.array([[-_REGION], [_REGION]]))
@@ -105,14 +105,14 @@ class Chains:
 
     def _sweep(self, sweeps: int, total: np.ndarray, evidence: np.ndarray) -> None:
         state, tiles = (self._effects, self._fitted), len(self._error)
-        for done in range(0, sweeps, _SWEEPS_PER_PASS):
+        for done in range(0, sweeps, SWEEPS_PER_PASS):
             regions = (self._borrowed_heritability, self._regions)
             _weigh_regions(*state, *regions, self._n, self._allowance, self._error, self._ridge)
             self._passes += 1
             edges = range(1 + int(self._passes * _GOLDEN % 1 * self._block), tiles, self._block)
             data = (np.array([0, *edges, tiles]), self._r, self._n, self._error, self._ridge)
             prior = (self._odds, self._spread, self._shares, self._widths)
-            draws = (self._normals, self._random, min(_SWEEPS_PER_PASS, sweeps - done))
+            draws = (self._normals, self._random, min(SWEEPS_PER_PASS, sweeps - done))
             mixture_sweeps(*self._band.rounded, *data, *prior, *draws, *state, total, evidence)
 
 
