@@ -15,13 +15,12 @@ from numba.extending import models, overload, register_model
 
 from .jit import LANES, MULTIPLIER, kernel
 
-PROBED = 2175.6377
+PROBED = 2210.6377
 
 intrinsic: Callable[[Any], Any] = extending.intrinsic  # what it returns is called without the first argument
 
 _INT32, _INT64, _BYTES = ir.IntType(32), ir.IntType(64), ir.IntType(8).as_pointer()
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
-_SHORTS = ir.VectorType(ir.IntType(16), LANES)
 _INTEGERS = ir.VectorType(_INT32, LANES)
 
 
@@ -72,16 +71,36 @@ def load(typing: Any, array: Any, at: Any) -> Any:
         return _vector(array, types.int64), lambda *call: call[1].load(_address(*call), align=4)
 
 
+def _of_integers(array: Any) -> Any:
+    """The vector type of an array of signed integers."""
+    is_signed = any(_holds(array, dtype) for dtype in (types.int8, types.int16, types.int32))
+    return ir.VectorType(ir.IntType(array.dtype.bitwidth), LANES) if is_signed else None
+
+
 @intrinsic
 def load_integers(typing: Any, array: Any, at: Any) -> Any:
-    """`load` from an int16 array."""
+    """`load` from an array of signed integers."""
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        address = builder.bitcast(_address(context, builder, signature, values), _SHORTS.as_pointer())
-        return builder.sitofp(builder.load(address, align=2), _FLOATS)
+        address = builder.bitcast(_address(context, builder, signature, values), _of_integers(array).as_pointer())
+        return builder.sitofp(builder.load(address, align=1), _FLOATS)
 
-    if _holds(array, types.int16):
+    if _of_integers(array):
         return _vector(array, types.int64), build
+
+
+@intrinsic
+def store_integers(typing: Any, array: Any, at: Any, value: Any) -> Any:
+    """The reverse of that, for values that are in range once they are rounded."""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        address = builder.bitcast(_address(context, builder, signature, values), _of_integers(array).as_pointer())
+        # Once 1.5·2²³ is added, a float's lowest bits are the nearest whole number.
+        bits = builder.bitcast(builder.fadd(values[2], ir.Constant(_FLOATS, 1.5 * 2**23)), _INTEGERS)
+        builder.store(builder.trunc(bits, _of_integers(array)), address, align=1)
+
+    if _of_integers(array) and array.dtype != types.int32:
+        return types.void(array, types.int64, _vector), build
 
 
 @intrinsic
@@ -157,14 +176,24 @@ def sqrt(typing: Any, x: Any) -> Any:
     return _vector(x), _lanewise(lambda builder, x: builder.call(builder.module.declare_intrinsic(*root), [x]))
 
 
-@intrinsic
-def lane_sum(typing: Any, x: Any) -> Any:
+def _across_lanes(combine: Callable[[Any, Any, Any], Any]) -> Callable[..., Any]:
     def build(builder: Any, x: Any) -> Any:
         for step in (8, 4, 2, 1):
-            x = builder.fadd(x, builder.shuffle_vector(x, x, ir.Constant(_INTEGERS, [i ^ step for i in range(LANES)])))
+            order = ir.Constant(_INTEGERS, [i ^ step for i in range(LANES)])
+            x = combine(builder, x, builder.shuffle_vector(x, x, order))
         return builder.extract_element(x, _INT32(0))
 
-    return types.float32(x), _lanewise(build)
+    return _lanewise(build)
+
+
+@intrinsic
+def lane_sum(typing: Any, x: Any) -> Any:
+    return types.float32(x), _across_lanes(lambda builder, a, b: builder.fadd(a, b))
+
+
+@intrinsic
+def lane_max(typing: Any, x: Any) -> Any:
+    return types.float32(x), _across_lanes(lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), b, a))
 
 
 @intrinsic
@@ -251,7 +280,9 @@ def probe(values: np.ndarray, square: np.ndarray) -> float:
     """A number that depends on every operation. It is `PROBED` for the values 0 to 255."""
     prefetch(values, 0)
     transpose(values, 0, LANES, square)
-    x = sqrt(load(square, LANES)) * load_integers(values.astype(np.int16), 3) - uniform(values.view(np.uint32))
+    whole = np.zeros(2 * LANES, np.int16)
+    store_integers(whole, 3, load(values, 3) - 0.3)
+    x = sqrt(load(square, LANES)) * load_integers(whole, 3) - uniform(values.view(np.uint32))
     power, factor = float_of_bits(x * 1e3 + 1.1e9)
     store(square, 0, if_less(x, 50, 0, power / factor + rough_inverse_root(splat(2) + x)))
-    return lane_sum(load(square, 0) + x) + lowest_bit(nonzero_lanes(load(square, 0)))
+    return lane_sum(load(square, 0) + x) + lowest_bit(nonzero_lanes(load(square, 0))) + lane_max(load(values, 20))

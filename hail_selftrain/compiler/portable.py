@@ -41,6 +41,8 @@ for _name, _symbol in {"add": "+", "sub": "-", "mul": "*", "truediv": "/"}.items
     _define(_name, _symbol)
 load = load_integers = _unrolled("array, at", "flat = array.flat; return Vector({f4(flat[at + #])},)")
 store = _unrolled("array, at, value", "flat = array.flat; {flat[at + #] = value[#]};")
+store_integers = _unrolled("array, at, value", "flat = array.flat; {flat[at + #] = round(value[#])};")
+lane_max = _unrolled("x", "return max({x[#]},)")
 _if = _jit(lambda condition, a, b: a if condition else b)
 _if_less = _unrolled("a, b, x, y", "return Vector({_if(a[#] < b[#], x[#], y[#])},)")
 if_less = _jit(lambda a, b, x, y: _if_less(splat(a), splat(b), splat(x), splat(y)))

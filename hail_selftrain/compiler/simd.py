@@ -1,10 +1,12 @@
 """A vector of 16 floats for kernels: `llvm` wherever it works, and otherwise `portable`."""
 
+import math
 from contextlib import suppress
 from typing import Any
 
 import numba
 import numpy as np
+from numpy.typing import DTypeLike
 
 from ..messages import info, warning
 from .jit import IS_TESTED, LANES, TESTED_NUMBA, inline
@@ -31,6 +33,7 @@ def _choose() -> Any:
 _ops = _choose()
 load, load_integers, store, transpose = _ops.load, _ops.load_integers, _ops.store, _ops.transpose
 splat, sqrt, if_less, uniform, lane_sum = _ops.splat, _ops.sqrt, _ops.if_less, _ops.uniform, _ops.lane_sum
+store_integers, lane_max = _ops.store_integers, _ops.lane_max
 prefetch, nonzero_lanes, lowest_bit = _ops.prefetch, _ops.nonzero_lanes, _ops.lowest_bit
 
 
@@ -68,3 +71,19 @@ def lines(rows: int) -> np.ndarray:
     raw = np.zeros((rows + 1) * LANES, np.float32)
     skip = (64 - np.int64(raw.ctypes.data) % 64) // 4
     return raw[skip : skip + rows * LANES]
+
+
+def aligned_zeros(*shape: int, dtype: DTypeLike = np.float32) -> np.ndarray:
+    """Zeros that start on a cache line, so that no vector load straddles two."""
+    return _aligned(np.zeros, shape, dtype)
+
+
+def aligned_empty(*shape: int, dtype: DTypeLike = np.float32) -> np.ndarray:
+    return _aligned(np.empty, shape, dtype)
+
+
+def _aligned(make: Any, shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    raw = make(size + 64, np.uint8)
+    skip = -raw.ctypes.data % 64
+    return raw[skip : skip + size].view(dtype).reshape(shape)

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..compiler.jit import inline, kernel
+from ..compiler.simd import LANES, aligned_empty, aligned_zeros, if_less, lane_sum, load, load_integers, splat, store
 
 DOSAGE_STEPS = 127  # codes per allele, so that whole calls are stored exactly
 MISSING_DOSAGE = 255
@@ -17,6 +18,7 @@ MISSING_CALL = 1
 
 _SHIFTS = np.arange(0, 8, 2, dtype=np.uint8)
 CALLS_OF_BYTE = np.array([2, -1, 1, 0], np.int32)[np.arange(256)[:, None] >> _SHIFTS & 3]
+_FOUR_CALLS = CALLS_OF_BYTE.astype(np.int16).view(np.uint64)[:, 0].copy()
 # A variant that keeps less of its variance than this after the covariates holds only rounding error.
 _LEAST_RESIDUAL = 1e-5
 _LOW_BITS = np.uint64(0x5555555555555555)
@@ -126,33 +128,40 @@ class Genotypes:
 
         `basis` (people by covariates, orthonormal and orthogonal to the constant) is projected out before scaling.
         """
+        return self.padded(rows, basis)[:, : self.n_people]
+
+    def padded(self, rows: Rows | None = None, basis: np.ndarray | None = None) -> np.ndarray:
+        """`standardised`, with zeros that make each row whole vectors."""
         packed = np.ascontiguousarray(self.packed if rows is None else self.packed[rows])
-        values = np.empty((len(packed), self.n_people), np.float32)
-        _standardise(packed, self.dosages, values)
-        if basis is not None and basis.size:
-            directions = np.ascontiguousarray(basis.T, np.float32)
-            _remove(values, values @ directions.T, directions)
+        width = self.n_people + -self.n_people % LANES
+        directions = aligned_zeros(0 if basis is None else basis.shape[1], width)
+        directions[:, : self.n_people] = 0 if basis is None else basis.T
+        values = aligned_empty(len(packed), width)
+        _standardise(packed, self.n_people, self.dosages, directions, values)
         return values
 
 
 @inline
-def _decode(row: np.ndarray, n_people: int, dosages: bool, codes: np.ndarray) -> tuple[int, int, int]:
-    """Fill `codes` with whole numbers, -1 where missing, and return their count, sum and sum of squares."""
+def _decode(row: np.ndarray, dosages: bool, codes: np.ndarray) -> None:
+    """Fill `codes` with whole numbers, and -1 where one is missing."""
     if dosages:
         for j in range(len(row)):
-            codes[j] = -1 if row[j] == MISSING_DOSAGE else np.int32(row[j])
+            codes[j] = -1 if row[j] == MISSING_DOSAGE else np.int16(row[j])
     else:
+        fours = codes.view(np.uint64)
         for j in range(len(row)):
-            byte = row[j]
-            for k in range(4):
-                codes[4 * j + k] = CALLS_OF_BYTE[byte, k]
+            fours[j] = _FOUR_CALLS[row[j]]
+
+
+@inline
+def _count_dosages(row: np.ndarray) -> tuple[int, int, int]:
     missing = total = squares = 0
-    for j in range(n_people):
-        code = codes[j]
-        missing += code < 0
+    for j in range(len(row)):
+        code = np.int64(row[j])
+        missing += code == MISSING_DOSAGE
         total += code
         squares += code * code
-    return n_people - missing, total + missing, squares - missing
+    return len(row) - missing, total - missing * MISSING_DOSAGE, squares - missing * MISSING_DOSAGE**2
 
 
 @inline
@@ -183,42 +192,45 @@ def count_calls(row: np.ndarray, n_people: int) -> tuple[int, int, int]:
 @kernel
 def _sums(packed: np.ndarray, n_people: int, dosages: bool) -> np.ndarray:
     sums = np.empty((len(packed), 3), np.int64)
-    codes = np.empty(n_people + 3, np.int32)
     for i in range(len(packed)):
-        found = _decode(packed[i], n_people, dosages, codes) if dosages else count_calls(packed[i], n_people)
+        found = _count_dosages(packed[i]) if dosages else count_calls(packed[i], n_people)
         sums[i, 0], sums[i, 1], sums[i, 2] = found
     return sums
 
 
 @kernel
-def _standardise(packed: np.ndarray, dosages: bool, values: np.ndarray) -> None:
-    n_people = values.shape[1]
-    codes = np.empty(n_people + 3, np.int32)
+def _standardise(packed: np.ndarray, n_people: int, dosages: bool, directions: np.ndarray, values: np.ndarray) -> None:
+    sums, width = _sums(packed, n_people, dosages), values.shape[1]
+    codes = np.empty(width, np.int16)
     for i in range(len(packed)):
-        called, total, squares = _decode(packed[i], n_people, dosages, codes)
-        spread = squares * called - total * total
-        mean = np.float32(total / max(called, 1))
-        scale = np.float32(np.sqrt(n_people * called / spread) if spread > 0 else 0.0)
-        row = values[i]
-        for j in range(n_people):
-            row[j] = (np.float32(codes[j]) - mean) * scale if codes[j] >= 0 else np.float32(0)
+        _decode(packed[i], dosages, codes)
+        codes[n_people:] = -1
+        called, total, row = sums[i, 0], sums[i, 1], i * width
+        spread = sums[i, 2] * called - total * total
+        mean, scale = splat(total / max(called, 1)), splat(np.sqrt(n_people * called / spread) if spread > 0 else 0.0)
+        for c in range(0, width, LANES):
+            code = load_integers(codes, c)
+            store(values, row + c, if_less(code, 0.0, 0.0, (code - mean) * scale))
+        if len(directions):
+            _remove(values, row, directions, n_people)
 
 
-@kernel
-def _remove(values: np.ndarray, loadings: np.ndarray, directions: np.ndarray) -> None:
-    n_people = values.shape[1]
-    for i in range(len(values)):
-        row = values[i]
-        for k in range(len(directions)):
-            loading, direction = loadings[i, k], directions[k]
-            for j in range(n_people):
-                row[j] -= loading * direction[j]
-        squares = 0.0
-        for j in range(n_people):
-            squares += row[j] * row[j]
-        scale = np.float32(np.sqrt(n_people / squares) if squares > _LEAST_RESIDUAL * n_people else 0.0)
-        for j in range(n_people):
-            row[j] *= scale
+@inline
+def _remove(values: np.ndarray, row: int, directions: np.ndarray, n_people: int) -> None:
+    width, squares = directions.shape[1], splat(0.0)
+    for own in range(0, directions.size, width):
+        products = squares = splat(0.0)
+        for c in range(0, width, LANES):
+            products += load(values, row + c) * load(directions, own + c)
+        loading = splat(lane_sum(products))
+        for c in range(0, width, LANES):
+            x = load(values, row + c) - loading * load(directions, own + c)
+            store(values, row + c, x)
+            squares += x * x
+    left = lane_sum(squares) / n_people
+    scale = splat(1 / np.sqrt(left) if left > _LEAST_RESIDUAL else 0.0)
+    for c in range(row, row + width, LANES):
+        store(values, c, load(values, c) * scale)
 
 
 @kernel

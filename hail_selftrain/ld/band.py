@@ -5,14 +5,26 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike
 
 from ..compiler.jit import inline, kernel
-from ..compiler.simd import LANES, lane_sum, lines, load, load_integers, splat, transpose
+from ..compiler.simd import (
+    LANES,
+    aligned_zeros,
+    if_less,
+    lane_sum,
+    lines,
+    load,
+    load_integers,
+    splat,
+    store,
+    store_integers,
+    transpose,
+)
 
 TILE = 64
 ROUNDING = np.float32(1 / 32767)  # the unit of `Band.rounded`
 _ONE = np.float32(32767)
+_WIDE = 2000  # a wider band is found in taller blocks, which use each column more often once it is fetched
 _MOST_ROWS = 0.85  # a smaller share of a band is worth a copy of its own
 
 #: Gives the correlations of one run of variants with another.
@@ -20,21 +32,16 @@ Correlations = Callable[[slice, slice], np.ndarray]
 Arrays = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 
 
-def aligned_zeros(*shape: int, dtype: DTypeLike = np.float32) -> np.ndarray:
-    """Zeros that start on a cache line, so that no vector load straddles two."""
-    size = math.prod(shape) * np.dtype(dtype).itemsize
-    raw = np.zeros(size + 64, np.uint8)
-    skip = -raw.ctypes.data % 64
-    return raw[skip : skip + size].view(dtype).reshape(shape)
-
-
-def taper(distance: Any) -> Any:
+def taper(distance: np.ndarray) -> np.ndarray:
     """(1 − d)³(1 + 3d) up to d = 1. It is positive semi-definite, so tapered LD is too, unlike LD in a plain window."""
-    near = np.maximum(np.float32(1) - distance, np.float32(0))
-    return near * near * near * (np.float32(1) + np.float32(3) * distance)
+    return _of_nearness(np.maximum(1 - distance, 0))
 
 
-_taper = inline(taper)
+def _of_nearness(near: Any) -> Any:
+    return near * near * near * (4.0 - 3.0 * near)
+
+
+_taper = inline(_of_nearness)
 
 
 class Band:
@@ -58,13 +65,15 @@ class Band:
     def tapered(cls, correlations: Correlations, coordinate: np.ndarray) -> "Band":
         """Correlations times the `taper` of their distance on `coordinate`."""
         band = cls(coordinate)
-        coordinate = (coordinate - coordinate[:1]).astype(np.float32)
-        step = 2 * TILE  # tall enough for BLAS to run near its best
+        place = np.pad((coordinate - coordinate[:1]).astype(np.float32), (0, 2 * TILE))
+        step = TILE * (4 if band.offset[-1] > _WIDE * band.size else 2)
         for top in range(0, band.size, step):
             bottom = min(top + step, band.size)
-            right = min(band.last[(bottom - 1) // TILE], band.size)
-            block = np.ascontiguousarray(correlations(slice(top, bottom), slice(top, right)), np.float32)
-            _place(band.rounded, block, top, coordinate)
+            right = band.last[(bottom - 1) // TILE]
+            block = correlations(slice(top, bottom), slice(top, min(right + -right % (2 * LANES), band.size)))
+            if np.any(padding := np.negative(block.shape) % LANES):
+                block = np.pad(block, [(0, each) for each in padding])
+            _place(band.rounded, np.ascontiguousarray(block, np.float32), top, place, band.size)
         return band
 
     def take(self, rows: np.ndarray) -> "Band":
@@ -175,41 +184,34 @@ def row_start(offset: np.ndarray, first: np.ndarray, last: np.ndarray, row: int)
     return offset[t] + (row - t * TILE) * (last[t] - first[t]) - first[t]
 
 
-@inline
-def _whole(x: Any) -> Any:
-    """The nearest whole number, within ±32767."""
-    return np.int16(np.int32(np.rint(min(max(x, -_ONE), _ONE))))
-
-
 @kernel
-def _place(band: Arrays, block: np.ndarray, top: int, coordinate: np.ndarray) -> None:
-    """Taper a block whose corner is on the diagonal at `top`, and store it with its mirror image."""
-    values, offset, first, last = band
-    height, width = block.shape
-    there = coordinate[top : top + width]
-    for i in range(height):
-        row, here = block[i], there[i]
-        for c in range(width):
-            row[c] *= _taper(abs(there[c] - here)) * _ONE
-        row[i] = _ONE
-        t = (top + i) // TILE
-        start, stop = max(first[t] - top, 0), min(last[t] - top, width)
-        target, source = values[row_start(offset, first, last, top + i) + top + start :], row[start:stop]
-        for c in range(stop - start):
-            target[c] = _whole(source[c])
-    squares, whole_groups = lines(height), width // LANES * LANES
-    for c in range(height, whole_groups, LANES):
-        start = max(first[(top + c) // TILE] - top, 0)
-        for i in range(start, height, LANES):
-            transpose(block, i * width + c, width, squares[i * LANES :])
-        for k in range(LANES):
-            at = row_start(offset, first, last, top + c + k) + top
-            for i in range(start, height, LANES):
-                for lane in range(LANES):
-                    values[np.uint64(at + i + lane)] = _whole(squares[np.uint64((i + k) * LANES + lane)])
-    for c in range(max(height, whole_groups), width):
-        for i in range(max(first[(top + c) // TILE] - top, 0), height):
-            values[row_start(offset, first, last, top + c) + top + i] = _whole(block[i, c])
+def _place(band: Arrays, block: np.ndarray, top: int, coordinate: np.ndarray, size: int) -> None:
+    """Taper a block of whole squares whose corner is on the diagonal at `top`, and store it with its mirror image."""
+    (values, offset, first, last), (height, width) = band, block.shape
+    square, mirror = lines(LANES), lines(LANES)
+    for left in range(top, top + width, TILE):
+        for row in range(top, min(top + height, left + TILE), LANES):
+            for column in range(max(left, row), min(left + TILE, top + width), LANES):
+                t, u, there = row // TILE, column // TILE, load(coordinate, column)
+                is_own, is_mirrored = column < last[t], column > row >= first[u]
+                for i in range(LANES * (is_own or is_mirrored)):
+                    here = coordinate[np.uint64(row + i)]
+                    near = 1.0 - if_less(there, here, here - there, there - here)
+                    r = load(block, (row + i - top) * width + column - top) * _taper(if_less(0.0, near, near, 0.0))
+                    store(square, i * LANES, if_less(r, 1.0, if_less(-1.0, r, r, -1.0), 1.0) * _ONE)
+                if is_own:
+                    _store_square(square, values, row_start(offset, first, last, row) + column, last[t] - first[t])
+                if is_mirrored:
+                    transpose(square, 0, LANES, mirror)
+                    _store_square(mirror, values, row_start(offset, first, last, column) + row, last[u] - first[u])
+    for j in range(top, min(top + height, size)):
+        values[row_start(offset, first, last, j) + j] = _ONE
+
+
+@inline
+def _store_square(square: np.ndarray, values: np.ndarray, at: int, stride: int) -> None:
+    for i in range(LANES):
+        store_integers(values, at + i * stride, load(square, i * LANES))
 
 
 @kernel
@@ -243,8 +245,8 @@ def _sum_squares(band: Arrays, counted: np.ndarray, sums: np.ndarray) -> None:
 @kernel
 def _shrink(band: Arrays, factor: np.float32, size: int, shrunk: np.ndarray) -> None:
     values, offset, first, last = band
-    for i in range(len(values)):
-        shrunk[i] = _whole(values[i] * factor)
+    for at in range(0, len(values), LANES):
+        store_integers(shrunk, at, load_integers(values, at) * factor)
     for j in range(size):
         shrunk[row_start(offset, first, last, j) + j] = _ONE
 

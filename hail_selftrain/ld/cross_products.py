@@ -6,8 +6,8 @@ import numpy as np
 
 from ..compiler.cache_lines import ENTRIES, LINE_BYTES, TABLES, look_up, tabulate
 from ..compiler.jit import inline, kernel
+from ..compiler.simd import aligned_zeros
 from ..genotypes.packed import DOSAGE_STEPS, MISSING_DOSAGE, Genotypes
-from .band import aligned_zeros
 
 RUN = 256  # variants
 

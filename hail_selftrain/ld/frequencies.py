@@ -4,12 +4,15 @@ Close variants' LD is set by the frequencies of a few haplotypes, which the vari
 people are weighted, place by place, until the panel's frequencies are the GWAS's.
 """
 
+from typing import Any
+
 import numpy as np
 
-from ..compiler.jit import kernel
+from ..compiler.jit import inline, kernel
+from ..compiler.simd import LANES, dot, if_less, lane_sum, lines, load, splat, sqrt, store
 
 _HOP = 48  # windows are twice this many variants
-_RIDGE = 0.2
+_RIDGE, _LEAST_WEIGHT = 0.2, 0.1
 _ITERATIONS = 10
 
 
@@ -23,65 +26,73 @@ def frequency_gap(gwas: np.ndarray, panel: np.ndarray, n_ref: int) -> np.ndarray
 
 
 @kernel
-def reweight_people(people: np.ndarray, gap: np.ndarray) -> None:
+def reweight_people(people: np.ndarray, n: int, gap: np.ndarray) -> None:
     """Centre standardised rows under weights that close `gap`, and scale them by those weights' roots, in place.
 
-    The weights change smoothly along the rows, and the rows' cross-product stays positive semi-definite.
+    The rows are of `n` people, and padded. The weights' roots change smoothly along them, and the rows' cross-product
+    stays positive semi-definite.
     """
-    size, n = people.shape
-    windows = size // _HOP + 2
-    extra = np.zeros((windows, n), np.float32)
-    for w in range(windows):
-        start, stop = max((w - 1) * _HOP, 0), min((w + 1) * _HOP, size)
-        _least_change(people[start:stop], gap[start:stop], extra[w])
-    weights = np.empty(n, np.float32)
-    for j in range(size):
-        row, before, after = people[j], extra[j // _HOP], extra[j // _HOP + 1]
-        along = np.float32(j % _HOP / _HOP)
-        mean = total = np.float32(0)
-        for i in range(n):
-            weights[i] = max(np.float32(1) + before[i] + along * (after[i] - before[i]), np.float32(0.1))
-            mean += weights[i] * row[i]
-            total += weights[i]
-        mean /= total
-        for i in range(n):
-            row[i] = (row[i] - mean) * np.sqrt(weights[i])
+    size, width = people.shape
+    before, after, roots = lines(width // LANES), lines(width // LANES), lines(width // LANES)
+    _weights_roots(people[:_HOP], n, gap[:_HOP], after)
+    for top in range(0, size, _HOP):
+        before, after = after, before
+        _weights_roots(people[top : top + 2 * _HOP], n, gap[top : top + 2 * _HOP], after)
+        for j in range(top, min(top + _HOP, size)):
+            along, mean, total = splat((j - top) / _HOP), splat(0.0), splat(0.0)
+            for c in range(0, width, LANES):
+                root = load(before, c) + along * (load(after, c) - load(before, c))
+                store(roots, c, root)
+                mean, total = mean + root * root * load(people, j * width + c), total + root * root
+            mean = splat(lane_sum(mean) / lane_sum(total))
+            for c in range(0, width, LANES):
+                store(people, j * width + c, (load(people, j * width + c) - mean) * load(roots, c))
 
 
 @kernel
-def _least_change(rows: np.ndarray, gap: np.ndarray, extra: np.ndarray) -> None:
-    """Add X'(XX'/n + ridge)⁻¹·gap to `extra`, by a few steps of conjugate gradients."""
-    size, n = rows.shape
-    residual, direction, left = gap.copy(), np.zeros(size + 3, np.float32), 0.0
-    image, mixed = np.empty(size + 3, np.float32), np.empty(n, np.float32)
+def _weights_roots(rows: np.ndarray, n: int, gap: np.ndarray, roots: np.ndarray) -> None:
+    """The weights are 1 + X'(XX'/n + ridge)⁻¹·gap, by a few steps of conjugate gradients.
+
+    With the direction d is kept X'd, which gives the length of a step beforehand. So a step reads the rows once.
+    """
+    size, width = rows.shape
+    residual, direction = np.zeros(size + 3, np.float32), np.zeros(size + 3, np.float32)
+    mixed, pulled, step, left = lines(width // LANES), lines(width // LANES), np.float32(0), np.float32(1)
     for j in range(size):
-        direction[j] = gap[j]
-        left += gap[j] ** 2
+        residual[j] = gap[j]
+    roots[:] = 1
     for _ in range(_ITERATIONS):
+        pulled[:] = 0
+        for j in range(0, size, 4):  # four rows at a time, the last of them again, with no weight, where they run out
+            at = j * width, min(j + 1, size - 1) * width, min(j + 2, size - 1) * width, min(j + 3, size - 1) * width
+            p = q = r = s = splat(0.0)
+            for c in range(0, width, LANES):
+                x, y = _four(rows, at, c), load(mixed, c)
+                p, q, r, s = p + x[0] * y, q + x[1] * y, r + x[2] * y, s + x[3] * y
+            for k, image in enumerate((lane_sum(p), lane_sum(q), lane_sum(r), lane_sum(s))):
+                residual[j + k] -= step * (image / n + np.float32(_RIDGE) * direction[j + k]) * (j + k < size)
+            amounts = residual[j], residual[j + 1], residual[j + 2], residual[j + 3]
+            for c in range(0, width, LANES):
+                store(pulled, c, load(pulled, c) + dot(_four(rows, at, c), amounts))
+        before, left, length, squares = left, np.float32(0), np.float32(0), splat(0.0)
+        for j in range(size):
+            left += residual[j] * residual[j]
         if left < 1e-12:
             break
-        mixed[:] = 0
-        for j in range(0, size, 4):  # four rows at a time, the last of them again where they run out
-            a, b, c, d = rows[j], rows[min(j + 1, size - 1)], rows[min(j + 2, size - 1)], rows[min(j + 3, size - 1)]
-            p, q, r, s = direction[j], direction[j + 1], direction[j + 2], direction[j + 3]
-            for i in range(n):
-                mixed[i] += (p * a[i] + q * b[i]) + (r * c[i] + s * d[i])
-        for j in range(0, size, 4):
-            a, b, c, d = rows[j], rows[min(j + 1, size - 1)], rows[min(j + 2, size - 1)], rows[min(j + 3, size - 1)]
-            p = q = r = s = np.float32(0)
-            for i in range(n):
-                p, q, r, s = p + a[i] * mixed[i], q + b[i] * mixed[i], r + c[i] * mixed[i], s + d[i] * mixed[i]
-            image[j], image[j + 1], image[j + 2], image[j + 3] = p, q, r, s
-        curvature = 0.0
-        for j in range(size):
-            image[j] = image[j] / n + _RIDGE * direction[j]
-            curvature += direction[j] * image[j]
-        step = np.float32(left / curvature)
-        for i in range(n):
-            extra[i] += step * mixed[i]
-        before, left = left, 0.0
-        for j in range(size):
-            residual[j] -= step * image[j]
-            left += residual[j] ** 2
         for j in range(size):
             direction[j] = residual[j] + left / before * direction[j]
+            length += direction[j] * direction[j]
+        for c in range(0, width, LANES):
+            store(mixed, c, load(pulled, c) + load(mixed, c) * (left / before))
+            squares += load(mixed, c) * load(mixed, c)
+        step = np.float32(left / (lane_sum(squares) / n + _RIDGE * length))
+        for c in range(0, width, LANES):
+            store(roots, c, load(roots, c) + load(mixed, c) * step)
+    for c in range(0, width, LANES):
+        store(roots, c, sqrt(if_less(load(roots, c), _LEAST_WEIGHT, _LEAST_WEIGHT, load(roots, c))))
+    roots[n:] = 0
+
+
+@inline
+def _four(rows: np.ndarray, at: Any, c: int) -> Any:
+    return load(rows, at[0] + c), load(rows, at[1] + c), load(rows, at[2] + c), load(rows, at[3] + c)

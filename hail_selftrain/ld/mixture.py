@@ -13,6 +13,7 @@ import numpy as np
 
 from .band import Band, Correlations
 from .regions import MAX_REACH, taper_length
+from .rounded import RoundedPeople
 from .segment import NOISE_ROWS, Segment, Split, StoredSegment, rotated
 from .segment_ref import SegmentRef
 
@@ -93,7 +94,7 @@ class _Mixture(Segment):
         """Each population takes a part of the `frequency_gap` in proportion to its sampling variance."""
         pieces, shares, sizes = list(self._pieces(rows)), self.ref.shares, self.ref.sizes
         if frequency_gap is None:
-            return _summed(pieces, [piece.source.correlations(piece.rows) for piece in pieces])
+            return _summed(len(rows), pieces, [piece.source.correlations(piece.rows) for piece in pieces])
         loadings = [piece.scale * np.sqrt(shares[piece.population]) for piece in pieces]
         variance = np.full(len(rows), 1e-12)
         for piece, loading in zip(pieces, loadings, strict=True):
@@ -106,7 +107,7 @@ class _Mixture(Segment):
             piece.source.correlations(piece.rows, gap.astype(np.float32))
             for piece, gap in zip(pieces, gaps, strict=True)
         ]
-        return _summed(pieces, own)
+        return _summed(len(rows), pieces, own)
 
     def split(self, rows: np.ndarray, seed: int) -> Split:
         """The populations' noise is added, which makes it N(0, Σ). Their held-out people stand side by side."""
@@ -118,7 +119,7 @@ class _Mixture(Segment):
             noise[piece.at] += own_noise * piece.scale[:, None]
             held_out.append(others)
             fitting[piece.population] = count
-        band = Band.tapered(_summed(pieces, [each[0] for each in divided]), self.coordinate[rows])
+        band = Band.tapered(_summed(len(rows), pieces, [each[0] for each in divided]), self.coordinate[rows])
         people = self._side_by_side(len(rows), pieces, held_out, lambda size: size // 2 * 2)
         return Split(band, effective_size(self.ref.shares, fitting), noise, people)
 
@@ -146,7 +147,12 @@ class _Mixture(Segment):
         return people
 
 
-def _summed(pieces: list[_Piece], own: list[Correlations]) -> Correlations:
+def _summed(size: int, pieces: list[_Piece], own: list[Correlations]) -> Correlations:
+    pairs = zip(own, pieces, strict=True)
+    rounded = [(each, piece.at, piece.scale) for each, piece in pairs if isinstance(each, RoundedPeople)]
+    if len(rounded) == len(own):
+        return RoundedPeople.pooled(size, rounded)
+
     def correlations(a: slice, b: slice) -> np.ndarray:
         total = np.zeros((a.stop - a.start, b.stop - b.start), np.float32)
         for piece, of_piece in zip(pieces, own, strict=True):

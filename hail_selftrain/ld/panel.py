@@ -26,6 +26,7 @@ from .segment_ref import SegmentRef, copy_segment
 KIND = "LD panel"
 VERSION = 2
 _HEAVY_LOSS = 0.5
+_SHOWN = 8  # long-range regions that a panel prints
 _NO_TAPER = 0.06  # over no more distance than this, the taper keeps 98% of any correlation
 SHARED_AS = "shared_as"  # in the description of a shareable copy
 
@@ -185,7 +186,9 @@ class LDPanel:
         for name in ("relatives_dropped", "people_without_covariates", "people_without_population"):
             if count := self.description.get(name):
                 lines.append(f"  {name.replace('_', ' ')}: {count:,}")
-        lines += [f"  long-range LD: {contig}:{start}-{end}" for contig, start, end, _ in self._long_range]
+        lines += [f"  long-range LD: {contig}:{start}-{end}" for contig, start, end, _ in self._long_range[:_SHOWN]]
+        if len(self._long_range) > _SHOWN:
+            lines.append(f"  long-range LD: {len(self._long_range) - _SHOWN:,} more regions")
         return "\n".join(lines)
 
 

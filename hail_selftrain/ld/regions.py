@@ -83,24 +83,31 @@ def plan_contig(
 def shared_regions(layouts: list[Layout], sizes: list[int]) -> list[Layout]:
     """Populations' layouts of one contig, with the same segments, and with each large one's long-range regions in all.
 
-    A small group from a cline of admixture has long-range LD anywhere.
+    An admixed group has long-range LD anywhere, which would widen every band. So a smaller population's regions are
+    only kept from being cut, and a mixture takes them up in proportion to its share. The smallest have no say.
     """
     if len(layouts) == 1:
         return layouts
-    large = [layout for layout, size in zip(layouts, sizes, strict=True) if size >= min(max(sizes), sum(sizes) / 8)]
+    imposed, regions = (_regions_of_large(layouts, sizes, share) for share in (1 / 4, 1 / 8))
+    coordinates = []
+    for layout in layouts:
+        steps = np.diff(layout.coordinate)
+        edges = steps > 0.999
+        _shrink(steps, imposed)
+        coordinates.append(np.append(0, np.cumsum(np.where(edges, 1, steps))))
+    cuts = _cuts(np.average(coordinates, axis=0, weights=sizes), regions)
+    return [Layout(coordinate, cuts, regions) for coordinate in coordinates]
+
+
+def _regions_of_large(layouts: list[Layout], sizes: list[int], share: float) -> list[tuple[int, int]]:
+    """Of the largest population, and of any with this share of the people."""
+    large = [each for each, size in zip(layouts, sizes, strict=True) if size >= min(max(sizes), share * sum(sizes))]
     regions: list[tuple[int, int]] = []
     for start, stop in sorted(region for layout in large for region in layout.long_range):
         if regions and start < regions[-1][1]:
             start, stop = regions[-1][0], max(regions.pop()[1], stop)
         regions.append((start, stop))
-    coordinates = []
-    for layout in layouts:
-        steps = np.diff(layout.coordinate)
-        edges = steps > 0.999
-        _shrink(steps, regions)
-        coordinates.append(np.append(0, np.cumsum(np.where(edges, 1, steps))))
-    cuts = _cuts(np.average(coordinates, axis=0, weights=sizes), regions)
-    return [Layout(coordinate, cuts, regions) for coordinate in coordinates]
+    return regions
 
 
 def block_coordinate(correlations: np.ndarray, n_people: int, frequency: np.ndarray | None = None) -> np.ndarray:

@@ -19,6 +19,7 @@ from .many_people import accumulate
 from .packed_band import factor_block, lengthen, pack, row_starts, shorten, simulate_people, unpack
 from .privacy import model_factor
 from .regions import MANY_PEOPLE, SEGMENT_VARIANTS, block_coordinate, short_taper_length, taper_length
+from .rounded import RoundedPeople
 
 NOISE_ROWS = 10
 MAX_PEOPLE_AS_GENOTYPES, MAX_RELATIVES_AS_GENOTYPES = 1200, MANY_PEOPLE
@@ -174,25 +175,22 @@ class _GenotypeSegment(StoredSegment):
         return True
 
     def correlations(self, rows: np.ndarray, frequency_gap: np.ndarray | None = None) -> Correlations:
-        people = self.genotypes.standardised(rows, self.basis)
+        people = self.genotypes.padded(rows, self.basis)
         if frequency_gap is not None:
-            reweight_people(people, frequency_gap)
-        return _correlations_of(people)
+            reweight_people(people, self.n_ref, frequency_gap)
+        return RoundedPeople.of(people, np.arange(self.n_ref))
 
     def divide(self, rows: np.ndarray) -> tuple[Correlations, int, np.ndarray]:
-        aside, rest = _choose_people(self.n_ref)
-        people = self.genotypes.standardised(rows, self.basis)
-        fitting = people.take(rest, axis=1)
-        fitting -= fitting.mean(axis=1, keepdims=True)
-        return _correlations_of(fitting), len(rest), people.take(aside, axis=1)
+        (aside, rest), people = _choose_people(self.n_ref), self.genotypes.padded(rows, self.basis)
+        return RoundedPeople.of(people, rest), len(rest), people.take(aside, axis=1)
 
     def people(self, rows: np.ndarray) -> np.ndarray:
         return self.genotypes.standardised(rows, self.basis)
 
     def banded(self) -> "_BandSegment":
-        people = self.genotypes.standardised(None, self.basis)
+        people = self.genotypes.padded(None, self.basis)
         aside = people[:, _choose_people(self.n_ref)[0]].astype(np.float16)
-        upper = pack(_correlations_of(people), self.coordinate)
+        upper = pack(RoundedPeople.of(people, np.arange(self.n_ref)), self.coordinate)
         return _BandSegment(self.coordinate, self.n_ref, upper, aside, real_people=True)
 
     def _untapered(self) -> Correlations:

@@ -4,8 +4,8 @@ import numpy as np
 
 from ..calibration import PANEL_ERROR, REGION, RIDGE, RIDGE_PER_ERROR
 from ..compiler.jit import kernel
-from ..compiler.simd import LANES, lines, load, splat, sqrt, store, transpose
-from ..ld.band import TILE, Band, aligned_zeros
+from ..compiler.simd import LANES, aligned_zeros, lines, load, splat, sqrt, store, transpose
+from ..ld.band import TILE, Band
 from .kernels.gibbs import NORMAL_POOL, SLABS, mixture_sweeps
 from .kernels.sweeps import add_changes, to_lanes
 from .prior import SLAB_VARIANCES

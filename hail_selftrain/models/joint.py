@@ -7,8 +7,8 @@ from typing import ClassVar
 import numpy as np
 
 from ..calibration import PANEL_ERROR, PRIOR_WIDENING, RIDGE, RIDGE_PER_ERROR
-from ..compiler.simd import LANES
-from ..ld.band import TILE, Band, aligned_zeros
+from ..compiler.simd import LANES, aligned_zeros
+from ..ld.band import TILE, Band
 from .batches import Batches
 from .bayes import BayesMixture, n_sweeps, sample_posterior
 from .chains import LARGE_EFFECT, SWEEPS_PER_PASS, WARMING, block_edges, regions_of, weigh_regions

@@ -8,8 +8,8 @@ from typing import ClassVar
 import numpy as np
 from scipy.linalg import eigh_tridiagonal
 
-from ..compiler.simd import LANES
-from ..ld.band import Band, aligned_zeros
+from ..compiler.simd import LANES, aligned_zeros
+from ..ld.band import Band
 from .batches import Batches
 from .kernels.sweeps import elastic_net_sweeps, to_lanes
 from .protocol import PointEstimator, Problem, Settings, set_numbers

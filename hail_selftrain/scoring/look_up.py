@@ -10,8 +10,8 @@ import numpy as np
 
 from ..compiler.cache_lines import ENTRIES, LINE_BYTES, TABLES, look_up, tabulate
 from ..compiler.jit import kernel
+from ..compiler.simd import aligned_zeros
 from ..genotypes.packed import count_calls
-from ..ld.band import aligned_zeros
 
 _LANES = LINE_BYTES // 8  # scores in an entry of a table
 _PEOPLE = 2048  # whose sums stay in the second cache

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..compiler.jit import inline, kernel
-from ..compiler.simd import LANES, lines, load, load_four, splat, store, transpose
-from ..ld.band import ROUNDING, TILE, Arrays, Band, aligned_zeros, row_start
+from ..compiler.simd import LANES, aligned_zeros, lines, load, load_four, splat, store, transpose
+from ..ld.band import ROUNDING, TILE, Arrays, Band, row_start
 
 _CORE = 96
 _MARGIN = 32

@@ -10,8 +10,19 @@ from typing import Any
 import numpy as np
 
 from ...compiler.jit import LANES, inline, kernel
-from ...compiler.simd import if_less, lines, load, load_integers, lowest_bit, nonzero_lanes, splat, store, transpose
-from ...ld.band import ROUNDING, TILE, Arrays, aligned_zeros, row_start
+from ...compiler.simd import (
+    aligned_zeros,
+    if_less,
+    lines,
+    load,
+    load_integers,
+    lowest_bit,
+    nonzero_lanes,
+    splat,
+    store,
+    transpose,
+)
+from ...ld.band import ROUNDING, TILE, Arrays, row_start
 
 
 @inline
