@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from ..compiler.jit import inline, kernel
-from ..compiler.simd import LANES, dot, if_less, lane_sum, lines, load, splat, sqrt, store
+from ..compiler.simd import LANES, aligned_zeros, dot, if_less, lane_sum, lines, load, splat, sqrt, store
 
-_HOP = 48  # windows are twice this many variants
+HOP = 48  # windows are twice this many variants
 _RIDGE, _LEAST_WEIGHT = 0.2, 0.1
 _ITERATIONS = 10
 
@@ -25,21 +25,26 @@ def frequency_gap(gwas: np.ndarray, panel: np.ndarray, n_ref: int) -> np.ndarray
     return np.where(close, gap, 0).astype(np.float32)
 
 
-@kernel
-def reweight_people(people: np.ndarray, n: int, gap: np.ndarray) -> None:
-    """Centre standardised rows under weights that close `gap`, and scale them by those weights' roots, in place.
+def reweight_people(people: np.ndarray, n: int, gap: np.ndarray, count: int, start: np.ndarray | None) -> np.ndarray:
+    """Centre `count` standardised rows under weights that close `gap`, and scale them by the weights' roots, in place.
 
-    The rows are of `n` people, and padded. The weights' roots change smoothly along them, and the rows' cross-product
-    stays positive semi-definite.
+    The rows are of `n` people, and padded. The roots change smoothly along them, so the rows' cross-product stays
+    positive semi-definite. Given `HOP` further rows, this returns the roots with which the next call can `start`.
     """
-    size, width = people.shape
-    before, after, roots = lines(width // LANES), lines(width // LANES), lines(width // LANES)
-    _weights_roots(people[:_HOP], n, gap[:_HOP], after)
-    for top in range(0, size, _HOP):
+    if start is None:
+        _weights_roots(people[:HOP], n, gap[:HOP], start := aligned_zeros(people.shape[1]))
+    return _reweight(people, n, gap, count, start)
+
+
+@kernel
+def _reweight(people: np.ndarray, n: int, gap: np.ndarray, size: int, after: np.ndarray) -> np.ndarray:
+    width = people.shape[1]
+    before, roots = lines(width // LANES), lines(width // LANES)
+    for top in range(0, size, HOP):
         before, after = after, before
-        _weights_roots(people[top : top + 2 * _HOP], n, gap[top : top + 2 * _HOP], after)
-        for j in range(top, min(top + _HOP, size)):
-            along, mean, total = splat((j - top) / _HOP), splat(0.0), splat(0.0)
+        _weights_roots(people[top : top + 2 * HOP], n, gap[top : top + 2 * HOP], after)
+        for j in range(top, min(top + HOP, size)):
+            along, mean, total = splat((j - top) / HOP), splat(0.0), splat(0.0)
             for c in range(0, width, LANES):
                 root = load(before, c) + along * (load(after, c) - load(before, c))
                 store(roots, c, root)
@@ -47,6 +52,7 @@ def reweight_people(people: np.ndarray, n: int, gap: np.ndarray) -> None:
             mean = splat(lane_sum(mean) / lane_sum(total))
             for c in range(0, width, LANES):
                 store(people, j * width + c, (load(people, j * width + c) - mean) * load(roots, c))
+    return after
 
 
 @kernel

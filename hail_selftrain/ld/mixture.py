@@ -143,7 +143,10 @@ class _Mixture(Segment):
         for piece, values in zip(pieces, columns, strict=True):
             count, stop = counts[piece.population], stops[piece.population]
             scale = piece.scale * np.float32(np.sqrt(counts.sum() / count))
-            people[piece.at, stop - count : stop] = values[:, :count] * scale[:, None]
+            if len(piece.at) == size:
+                np.multiply(values[:, :count], scale[:, None], out=people[:, stop - count : stop])
+            else:
+                people[piece.at, stop - count : stop] = values[:, :count] * scale[:, None]
         return people
 
 

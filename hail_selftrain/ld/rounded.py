@@ -12,6 +12,7 @@ import numpy as np
 from ..compiler.jit import kernel
 from ..compiler.simd import (
     LANES,
+    aligned_empty,
     aligned_zeros,
     if_less,
     lane_max,
@@ -43,11 +44,14 @@ class RoundedPeople:
         self._operands: tuple[np.ndarray, ...] = ()
 
     @classmethod
-    def of(cls, people: np.ndarray, chosen: np.ndarray) -> "RoundedPeople":
-        """Pearson's r among the `chosen` columns, which ascend. Rows are padded to whole vectors."""
-        values, (mean, scale) = _room(len(people), len(chosen))
-        _round(people, chosen.astype(np.uint32), values, mean[0], scale[0])
-        return cls(values, np.array(values.shape[1:]), np.array([len(chosen)]), mean, scale)
+    def room(cls, size: int, n_people: int) -> "RoundedPeople":
+        """For one population, whose variants are given to `hold`."""
+        values, (mean, scale) = _room(size, n_people)
+        return cls(values, np.array(values.shape[1:]), np.array([n_people]), mean, scale)
+
+    def hold(self, top: int, people: np.ndarray, chosen: np.ndarray) -> None:
+        """Take the variants from `top` on, padded to whole vectors, in the `chosen` columns, which ascend."""
+        _round(people, chosen.astype(np.uint32), self._values[top:], self._mean[0, top:], self._scale[0, top:])
 
     @classmethod
     def pooled(cls, size: int, parts: Sequence[tuple["RoundedPeople", np.ndarray, np.ndarray]]) -> "RoundedPeople":
@@ -64,7 +68,7 @@ class RoundedPeople:
         if len(self._operands) == 1:
             return self._operands[0][a] @ self._operands[0][b].T
         height, left = a.stop - a.start, b.start // SIDE * SIDE
-        block = np.empty((height + -height % SIDE, b.stop + -b.stop % SIDE - left), np.float32)
+        block = aligned_empty(height + -height % SIDE, b.stop + -b.stop % SIDE - left)
         _multiply(*self._operands, self._stops, self._scale, a.start, left, block)
         return block[:height, b.start - left : b.stop - left]
 
@@ -73,9 +77,9 @@ class RoundedPeople:
         if types is None:
             own = zip(np.split(self._values, self._stops[:-1], 1), self._sizes, self._mean, self._scale, strict=True)
             return (np.hstack([(q[:, :n] - mean[:, None]) * scale[:, None] for q, n, mean, scale in own]),)
-        rows, columns = self._values, aligned_zeros(*self._values.shape, dtype=types[1])
+        rows, columns = self._values, aligned_empty(*self._values.shape, dtype=types[1])
         if rows.dtype != types[0]:
-            rows = aligned_zeros(*rows.shape, dtype=types[0])
+            rows = aligned_empty(*rows.shape, dtype=types[0])
             rows[:] = self._values
         _side_by_side(rows.view(np.float32), columns.view(np.float32))
         shift = 128 * (columns.dtype == np.uint8)

@@ -11,10 +11,11 @@ from functools import lru_cache
 
 import numpy as np
 
+from ..compiler.jit import kernel
 from ..genotypes.on_disk import GenotypeRows
 from ..genotypes.packed import Genotypes
 from .band import Band, Correlations
-from .frequencies import reweight_people
+from .frequencies import HOP, reweight_people
 from .many_people import accumulate
 from .packed_band import factor_block, lengthen, pack, row_starts, shorten, simulate_people, unpack
 from .privacy import model_factor
@@ -23,6 +24,8 @@ from .rounded import RoundedPeople
 
 NOISE_ROWS = 10
 MAX_PEOPLE_AS_GENOTYPES, MAX_RELATIVES_AS_GENOTYPES = 1200, MANY_PEOPLE
+
+_CACHED_VALUES = 1 << 18
 
 
 @dataclass(frozen=True)
@@ -175,22 +178,30 @@ class _GenotypeSegment(StoredSegment):
         return True
 
     def correlations(self, rows: np.ndarray, frequency_gap: np.ndarray | None = None) -> Correlations:
-        people = self.genotypes.padded(rows, self.basis)
-        if frequency_gap is not None:
-            reweight_people(people, self.n_ref, frequency_gap)
-        return RoundedPeople.of(people, np.arange(self.n_ref))
+        rounded, roots = RoundedPeople.room(len(rows), self.n_ref), None
+        for run in _runs(len(rows), self.n_ref):
+            ahead = slice(run.start, run.stop + HOP * (frequency_gap is not None))
+            people = self.genotypes.padded(rows[ahead], self.basis)
+            if frequency_gap is not None:
+                roots = reweight_people(people, self.n_ref, frequency_gap[ahead], run.stop - run.start, roots)
+            rounded.hold(run.start, people[: run.stop - run.start], np.arange(self.n_ref))
+        return rounded
 
     def divide(self, rows: np.ndarray) -> tuple[Correlations, int, np.ndarray]:
-        (aside, rest), people = _choose_people(self.n_ref), self.genotypes.padded(rows, self.basis)
-        return RoundedPeople.of(people, rest), len(rest), people.take(aside, axis=1)
+        (aside, rest), kept = _choose_people(self.n_ref), np.empty((len(rows), n_set_aside(self.n_ref)), np.float32)
+        rounded = RoundedPeople.room(len(rows), len(rest))
+        for run in _runs(len(rows), self.n_ref):
+            people = self.genotypes.padded(rows[run], self.basis)
+            rounded.hold(run.start, people, rest)
+            _take_columns(people, aside.astype(np.uint32), kept[run])
+        return rounded, len(rest), kept
 
     def people(self, rows: np.ndarray) -> np.ndarray:
         return self.genotypes.standardised(rows, self.basis)
 
     def banded(self) -> "_BandSegment":
-        people = self.genotypes.padded(None, self.basis)
-        aside = people[:, _choose_people(self.n_ref)[0]].astype(np.float16)
-        upper = pack(RoundedPeople.of(people, np.arange(self.n_ref)), self.coordinate)
+        rows = np.arange(self.n_variants)
+        upper, aside = pack(self.correlations(rows), self.coordinate), self.divide(rows)[2].astype(np.float16)
         return _BandSegment(self.coordinate, self.n_ref, upper, aside, real_people=True)
 
     def _untapered(self) -> Correlations:
@@ -293,6 +304,19 @@ def _correlations_of(values: np.ndarray) -> Correlations:
     length = np.sqrt(np.einsum("ij,ij->i", values, values))
     values *= np.where(length > 0.01, 1 / np.maximum(length, 0.01), 0)[:, None]
     return lambda a, b: values[a] @ values[b].T
+
+
+def _runs(size: int, n_people: int) -> list[slice]:
+    """Of rows that fit in the processor's cache."""
+    step = HOP * max(_CACHED_VALUES // (HOP * n_people), 4)
+    return [slice(top, min(top + step, size)) for top in range(0, size, step)]
+
+
+@kernel
+def _take_columns(values: np.ndarray, columns: np.ndarray, taken: np.ndarray) -> None:
+    for i in range(len(values)):
+        for j in range(len(columns)):
+            taken[i, j] = values[i, columns[j]]
 
 
 def _choose_people(n_people: int) -> tuple[np.ndarray, np.ndarray]:

@@ -22,10 +22,21 @@ _ONE = np.ones((1, 1))
 _Lanes = dict[str, np.ndarray]
 
 
-def n_sweeps(n_variants: int) -> tuple[int, int]:
-    """Sweeps to discard and to keep. A small fit can afford more, and its tuning needs the precision."""
-    effort = float(np.clip(np.sqrt(500_000 / n_variants), 0.67, 5))
-    return int(25 * max(effort, 1) ** 0.5), int(30 * effort)
+def n_sweeps(problem: Any) -> tuple[int, int]:
+    """Sweeps to discard and to keep. A small fit can afford more, and its tuning needs the precision.
+
+    Chains that start from the folds' draws are as good as burnt in.
+    """
+    effort = float(np.clip(np.sqrt(500_000 / problem.n_variants), 0.67, 5))
+    discarded, kept = int(25 * max(effort, 1) ** 0.5), int(30 * effort)
+    return (discarded, kept) if problem.start is None else (0, kept + SWEEPS_PER_PASS)
+
+
+def burn_in(chains: Any, problem: Any) -> None:
+    if problem.start is None:
+        chains.settle(n_sweeps(problem)[0])
+    else:
+        chains.resume(problem.start[:, np.arange(LANES) % problem.start.shape[1]])
 
 
 def sample_posterior(batches: Batches, settled: Iterable[Any], kept: int, draws: int) -> Posterior:
@@ -35,8 +46,8 @@ def sample_posterior(batches: Batches, settled: Iterable[Any], kept: int, draws:
     means, pips, drawn = [], [], []
     for chains in settled:
         mean, pip, last = zip(*((*chains.posterior(sweeps), chains.effects) for _ in range(times)), strict=True)
-        means.append(np.mean(mean, axis=0))
-        pips.append(np.mean(pip, axis=0))
+        means.append(sum(mean[1:], mean[0]) / times)
+        pips.append(sum(pip[1:], pip[0]) / times)
         drawn.append(np.stack(last, axis=2))
     chosen = batches.draws(drawn, draws) if draws else None
     return Posterior(batches.mean(means), batches.mean(pips), chosen, batches.contrast(means))
@@ -48,11 +59,18 @@ class _Sampler(ABC):
 
     def fit(self, problem: Problem, grid: Sequence[Settings]) -> np.ndarray:
         """The posterior mean alone, which is a little quicker."""
-        batches, chains = self._started(problem, grid)
-        return batches.mean([each.run(n_sweeps(problem.n_variants)[1]) for each in chains])
+        return self.mean_and_last_draws(problem, grid)[0]
+
+    def mean_and_last_draws(self, problem: Problem, grid: Sequence[Settings]) -> tuple[np.ndarray, np.ndarray]:
+        """The draws are of the first batch's chains."""
+        (batches, chains), kept = self._started(problem, grid), n_sweeps(problem)[1]
+        means, draws = zip(
+            *((each.run(kept), None if i else each.effects) for i, each in enumerate(chains)), strict=True
+        )
+        return batches.mean(means), draws[0][:, : batches.copies.sum()]
 
     def posterior(self, problem: Problem, grid: Sequence[Settings], draws: int = 0) -> Posterior:
-        found = sample_posterior(*self._started(problem, grid), n_sweeps(problem.n_variants)[1], draws)
+        found = sample_posterior(*self._started(problem, grid), n_sweeps(problem)[1], draws)
         return found if self._has_spike else replace(found, pip=None)
 
     def _started(self, problem: Problem, grid: Sequence[Settings]) -> tuple[Batches, Iterator[Chains]]:
@@ -62,7 +80,7 @@ class _Sampler(ABC):
 
     def _settled(self, problem: Problem, column: np.ndarray, settings: _Lanes, rng: np.random.Generator) -> Chains:
         chains = self._chains(problem, column, settings, rng)
-        chains.settle(n_sweeps(problem.n_variants)[0])
+        burn_in(chains, problem)
         return chains
 
     @abstractmethod

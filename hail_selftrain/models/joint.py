@@ -10,7 +10,7 @@ from ..calibration import PANEL_ERROR, PRIOR_WIDENING, RIDGE, RIDGE_PER_ERROR
 from ..compiler.simd import LANES, aligned_zeros
 from ..ld.band import TILE, Band
 from .batches import Batches
-from .bayes import BayesMixture, n_sweeps, sample_posterior
+from .bayes import BayesMixture, burn_in, n_sweeps, sample_posterior
 from .chains import LARGE_EFFECT, SWEEPS_PER_PASS, WARMING, block_edges, regions_of, weigh_regions
 from .joint_prior import JointPrior, nearest_correlation
 from .kernels.gibbs import NORMAL_POOL, SLABS
@@ -30,6 +30,7 @@ class JointProblem:
 
     `r` is K × variants × columns, and `n` and `heterozygosity` are K × variants, and 0 where a study lacks the variant.
     `errors` is C, the errors' correlation. `base` is the `prior`'s, at the studies' `mean_heterozygosity`.
+    `start` is as in `Problem`, with the studies end to end.
     """
 
     ld: Sequence[Band]
@@ -42,6 +43,7 @@ class JointProblem:
     base: LocalPrior
     n_variants: int
     seed: list[int]
+    start: np.ndarray | None = None
 
 
 def mean_heterozygosity(heterozygosity: np.ndarray) -> np.ndarray:
@@ -67,9 +69,8 @@ class Joint:
         batches = Batches((problem.n.size, problem.r.shape[2]), self.grid(), weights, repeat=True)
         [(column, settings)] = batches
         chains = JointChains(problem, column, settings["ld_shrinkage"], PRIOR_WIDENING)
-        discarded, kept = n_sweeps(problem.n_variants)
-        chains.settle(discarded)
-        return sample_posterior(batches, [chains], kept, draws)
+        burn_in(chains, problem)
+        return sample_posterior(batches, [chains], n_sweeps(problem)[1], draws)
 
 
 class JointChains:

@@ -37,6 +37,8 @@ class Problem:
     stacking_weights : ndarray or None
         In the final fit, the multiple of each of the grid's effects that the score takes, to show where effort pays.
         It is also called `amounts`.
+    start : ndarray, variants × draws, or None
+        Effects that were drawn in the folds, from which the final fit of the first `BayesMixture` goes on.
     """
 
     ld: Band
@@ -47,6 +49,7 @@ class Problem:
     n_variants: int
     seed: list[int]
     stacking_weights: np.ndarray | None = None
+    start: np.ndarray | None = None
 
     @property
     def amounts(self) -> np.ndarray | None:

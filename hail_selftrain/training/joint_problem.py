@@ -1,5 +1,6 @@
 """The joint model on one segment: one problem from all the studies' works, solved once for all of them."""
 
+from dataclasses import replace
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -55,11 +56,22 @@ def joint_posterior(work: Work, data: Data, grid: list[Settings], draws: int) ->
             for (kind, settings), weight in zip(kinds, np.asarray(plan.stacking_weights), strict=False):
                 if kind is Joint:
                     weights[everything.index(settings)] += weight
+        if data == "whole" and (given := [each.given for each in peers.works if each.given is not None]):
+            problem = replace(problem, start=np.concatenate(given[0][:, work.ld.variants]))
         posterior = Joint().posterior(problem, weights if weights.any() else None, max(draws, 1))
         peers.found[data] = _Solved(problem, posterior)
     rows = work.plan.study * len(work.ld.variants) + np.searchsorted(work.ld.variants, work.variants)
     chosen = [everything.index(settings) for settings in grid]
     return Posterior(*(values[rows][:, :, chosen] for values in vars(peers.found[data].posterior).values()))
+
+
+def joint_last_draws(work: Work, data: Data) -> np.ndarray | None:
+    """K × the segment's variants × chains, for the first of the works that asks."""
+    assert work.peers is not None
+    if work.peers.found.setdefault("first", work.plan.study) != work.plan.study:
+        return None
+    problem, posterior = work.peers.found[data]
+    return work.ld.spread(work.ld.variants, posterior.draws[..., 0].reshape(*problem.n.shape, -1))
 
 
 def overlap_sensitivity(work: Work) -> np.ndarray:

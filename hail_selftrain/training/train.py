@@ -108,16 +108,16 @@ def train(
     added: Any = contributions(runner, together, sample) if together else [None] * len(plans)
     ridge: list[Any] = [((Infinitesimal(), [{}]),) if wanted else () for wanted in mixed_models or [False] * len(plans)]
     tuned = [a if a.validation is None else b for a, b in zip(plans, pooled, strict=True)]
-    tunings = tune(
+    tunings, starts = tune(
         runner, [replace(plan, grids=(*first, *plan.grids)) for plan, first in zip(tuned, ridge, strict=True)]
     )
     ridge_r2 = [float(each.moments.signed_r2[0]) if first else None for each, first in zip(tunings, ridge, strict=True)]
     tunings = [each.without_first() if first else each for each, first in zip(tunings, ridge, strict=True)]
     runner = runner.observing(plans, [tuning.passed_qc for tuning in tunings])
     if cohort is None:
-        results = _stack_and_refit(runner, pooled, tunings)
+        results = _stack_and_refit(runner, pooled, tunings, starts)
     else:
-        [found] = refit(runner, pooled)
+        [found] = refit(runner, pooled, starts=starts)
         exact: dict[str, Any] = {"inflation_error": np.zeros(len(found.diverged)), "far_error": 0.0}
         tuning = tunings[0]._replace(moments=cohort(found.effects), diverged=found.diverged, **exact)
         stack = stack_candidates(tuning.moments, ~tuning.diverged)
@@ -163,12 +163,14 @@ def thinned(runner: Runner, trained: Trained, max_variants: int) -> Trained:
     return replace(trained, effects=effects, r2=r2, accuracy_given_up=1 - kept)
 
 
-def _stack_and_refit(runner: Runner, plans: Sequence[Plan], tunings: Sequence[Tuning]) -> list[Trained]:
+def _stack_and_refit(
+    runner: Runner, plans: Sequence[Plan], tunings: Sequence[Tuning], starts: list[dict[int, np.ndarray]]
+) -> list[Trained]:
     """Candidates that diverge in the refit are marked, and the stacks are chosen again."""
     for attempt in count(1):
         stacks = [stack_candidates(tuning.moments, ~tuning.diverged) for tuning in tunings]
         stacked = [plan.stacked(stack.weights) for plan, stack in zip(plans, stacks, strict=True)]
-        refits = refit(runner, [plan for plan, _ in stacked], "Refitting" + f", try {attempt}" * (attempt > 1))
+        refits = refit(runner, [plan for plan, _ in stacked], "Refitting" + f", try {attempt}" * (attempt > 1), starts)
         failed = False
         for tuning, (_, members), found in zip(tunings, stacked, refits, strict=True):
             lost = members[found.diverged | (found.length > _OVERGROWN * tuning.length[members] + 0.05)]

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
 from .. import calibration
 from ..ld.band import Band
-from ..ld.score_variance import stretch_scores
+from ..ld.regions import stretch_bounds
 from ..ld.segment import NOISE_ROWS, Split
 from ..ld.segment_ref import SegmentRef
 from ..models.joint_prior import nearest_correlation
@@ -75,7 +76,6 @@ class SegmentLD:
         self._gap = mean_gap[wanted] if known.any() else None
         self._split: Split | None = None
         self._band: Band | None = None
-        self._people: np.ndarray | None = None
 
     def noise(self, variants: np.ndarray) -> np.ndarray:
         return self.split(self.variants).noise[self._place[variants]]
@@ -89,11 +89,16 @@ class SegmentLD:
         return self._band.take(self._place[variants])
 
     def scores(self, variants: np.ndarray, effects: np.ndarray) -> np.ndarray:
-        if self._people is None:
-            self._people = self.segment.people(self._rows)
-        spread = np.zeros((len(self._rows), effects.shape[1]), np.float32)
-        spread[self._place[variants]] = effects
-        return stretch_scores(spread, self._people, self.segment.coordinate[self._rows])
+        """A stretch's people at a time, which then stay in the processor's cache."""
+        rows, effects = self._rows[self._place[variants]], np.asarray(effects, np.float32)
+        stretches = pairwise(stretch_bounds(self.segment.coordinate[rows]))
+        return np.array([self.segment.people(rows[a:b]).T @ effects[a:b] for a, b in stretches], float)
+
+    def spread(self, variants: np.ndarray, draws: np.ndarray) -> np.ndarray:
+        """Studies × `variants` × chains, kept small, at all the segment's variants, which QC does not change."""
+        spread = np.zeros((len(draws), len(self.sumstats), draws.shape[2]), np.float16)
+        spread[:, variants] = np.clip(draws, -1, 1)
+        return spread
 
 
 @dataclass

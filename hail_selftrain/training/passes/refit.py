@@ -1,6 +1,6 @@
 """Fit the plan's candidates to all the data, and add them up if their stacking weights are known."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -36,13 +36,17 @@ class Refit(NamedTuple):
     monte_carlo: np.ndarray
 
 
-def refit(runner: Runner, plans: Sequence[Plan], name: str = "Refitting") -> list[Refit]:
-    return [_reduce(runner, *pair) for pair in zip(plans, runner.gather(_task, name, plans), strict=True)]
+def refit(
+    runner: Runner, plans: Sequence[Plan], name: str = "Refitting", starts: Sequence[Mapping[int, np.ndarray]] = ()
+) -> list[Refit]:
+    """`starts` has, for each plan, the last draws of its folds by segment."""
+    parts = runner.gather(_task, name, plans, given=lambda i, ref: starts[i].get(ref.index) if starts else None)
+    return [_reduce(runner, *pair) for pair in zip(plans, parts, strict=True)]
 
 
 def _task(work: Work) -> Refit:
     problem, n_draws, weights = work.whole_problem(), max(work.plan.n_draws, _DRAWS), work.plan.stacking_weights
-    candidates, diverged, posterior = fit_candidates(work, problem, "whole", n_draws)
+    candidates, diverged, posterior, _ = fit_candidates(work, problem, "whole", n_draws)
     if posterior is None:
         sampler = BayesMixture(ld_shrinkage=[1])
         posterior = sampler.posterior(problem, sampler.grid(), n_draws).of(0, 0)

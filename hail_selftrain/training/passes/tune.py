@@ -47,6 +47,7 @@ class TuningPart(NamedTuple):
     whole: WholeScores
     sums: _Sums
     checks: _Checks
+    last_draws: np.ndarray
 
 
 class Tuning(NamedTuple):
@@ -73,17 +74,23 @@ class Tuning(NamedTuple):
         return self._replace(moments=Moments(c[1:], covariance[1:, 1:], error[1:, 1:]), **rest)
 
 
-def tune(runner: Runner, plans: Sequence[Plan]) -> list[Tuning]:
+def tune(runner: Runner, plans: Sequence[Plan]) -> tuple[list[Tuning], list[dict[int, np.ndarray]]]:
+    """Also each plan's last draws by segment, from which the refit starts."""
+    starts: list[dict[int, np.ndarray]] = [{} for _ in plans]
     covariances = [(Covariance(), Covariance(), FarCovariance()) for _ in plans]
     sums: dict[int, _Sums] = {}
     checks: list[list[_Checks]] = [[] for _ in plans]
     other = runner.validation_ld
-    for number, _, part in runner.run(_task, "Tuning", plans, given=lambda _, ref: other[ref.index] if other else None):
+    for number, ref, part in runner.run(
+        _task, "Tuning", plans, given=lambda _, ref: other[ref.index] if other else None
+    ):
         covariances[number][0].add(part.mean)
         covariances[number][1].add(part.spread)
         covariances[number][2].add(part.whole)
         sums[number] = total([sums[number], part.sums]) if number in sums else part.sums
         checks[number].append(part.checks)
+        if part.last_draws.size:
+            starts[number][ref.index] = part.last_draws
     tunings = []
     for number, (plan, (mean, spread, whole)) in enumerate(zip(plans, covariances, strict=True)):
         diverged, lengths, *by_variant = zip(*checks[number], strict=True)
@@ -102,7 +109,7 @@ def tune(runner: Runner, plans: Sequence[Plan]) -> list[Tuning]:
         passed_qc, expected_r = (runner.join(plan, pieces) for pieces in by_variant)
         with_gwas = sums[number].with_trait + _TRAINING * sums[number].optimism
         tunings.append(Tuning(moments, *by_candidate, with_gwas, passed_qc, expected_r, far_factor, far_error))
-    return tunings
+    return tunings, starts
 
 
 def _task(work: Work) -> TuningPart:
@@ -110,11 +117,11 @@ def _task(work: Work) -> TuningPart:
     work, folds = work.after_qc()
     noise, split, other = work.plan.noise, work.split, work.validation
     if other is None:
-        effects, diverged, _ = fit_candidates(work, work.fold_problem(folds), "folds")
+        effects, diverged, _, last = fit_candidates(work, work.fold_problem(folds), "folds")
         validation, gap = folds.validation, folds.training - folds.validation
         excess, mismatch = noise.excess(work.study.n, folds.n_full) / folds.n_full, noise.mismatch
     else:
-        effects, diverged, _ = fit_candidates(work, work.unfolded_problem(folds), "unfolded")
+        effects, diverged, _, last = fit_candidates(work, work.unfolded_problem(folds), "unfolded")
         validation, gap = other.r[:, None], np.where(other.observed, work.study.r - other.r, 0) / _TRAINING
         excess, mismatch = np.zeros(len(other)), 0
     flat, count = effects.reshape(-1, len(diverged)), effects.shape[1]
@@ -141,6 +148,7 @@ def _task(work: Work) -> TuningPart:
             overlap_sensitivity(work),
         ),
         _Checks(diverged, length, folds.passed_qc, folds.expected_r.astype(np.float32)),
+        np.zeros(0) if last is None else last,
     )
 
 
