@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from hail_selftrain.hail_io import variant_tables
+from hail_selftrain.hail_io import native, variant_tables
 from hail_selftrain.hail_io.genomes import place, resolve_genome
 from hail_selftrain.hail_io.variant_tables import to_frame, to_table
 from hail_selftrain.variants.genome import Genome
@@ -98,3 +98,27 @@ def test_contigs_take_the_names_of_the_genome(hl):
     placed, outside = place(frame, Genome("GRCh38"), "the file")
     assert placed["contig"].tolist()[:4] == ["chr1", "chr2", "chrX", "chrM"]
     assert outside.tolist() == [False] * 4 + [True, False]
+
+
+def test_a_table_written_without_a_query_has_an_index_that_hail_can_use(hl, tmp_path, monkeypatch):
+    monkeypatch.setattr(native, "_LEAF_ROWS", 16)
+    monkeypatch.setattr(native, "_BLOCK_BYTES", 500)
+    frame, path = variants(), str(tmp_path / "own.ht")
+    frame.loc[::70, "ref"] = None
+    expected = to_table(frame, GRCH37).collect()
+    to_table(frame[:9], GRCH37).write(path)
+    with monkeypatch.context() as patch:
+        patch.setattr(type(hl.current_backend()), "execute", None)
+        to_table(frame, GRCH37).write(path, overwrite=True)
+    with pytest.raises(Exception, match="already exists"):
+        to_table(frame[:9], GRCH37).write(path)
+
+    assert hl.read_table(path, _n_partitions=7).collect() == expected
+    interval = hl.Interval(hl.Locus("2", 31), hl.Locus("10", 57))
+    inside = [
+        row for row in expected if (2, 31) <= (int(row.locus.contig.replace("X", "23")), row.locus.position) < (10, 57)
+    ]
+    assert hl.filter_intervals(hl.read_table(path), [interval]).collect() == inside
+    loci = sorted({row.locus for row in expected[::9]}, key=str)
+    found = hl.eval(hl.literal(loci).map(lambda locus: hl.query_table(path, locus)))
+    assert found == [[row for row in expected if row.locus == locus] for locus in loci]

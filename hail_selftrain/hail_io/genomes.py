@@ -10,9 +10,8 @@ import pyarrow as pa
 from ..engine.session import hail_backend
 from ..variants.frames import TEXT, encode, floats
 from ..variants.genome import Genome
-from .internals import built_in_lengths
+from .internals import BUILT_IN, built_in_lengths
 
-_BUILT_IN = ("GRCh37", "GRCh38", "GRCm38", "CanFam3")
 _PLAIN_LOCUS = hl.tstruct(contig=hl.tstr, position=hl.tint32)
 _OTHER_BUILD = {"GRCh37": "GRCh38", "GRCh38": "GRCh37"}
 MAX_POSITION = 2**31 - 1
@@ -33,8 +32,8 @@ def resolve_genome(reference_genome: Any) -> Genome:
     if isinstance(reference_genome, Genome):
         return reference_genome
     reference = reference_genome
-    if hail_backend() is None and isinstance(reference, str) and reference in ("default", *_BUILT_IN):
-        return Genome(_BUILT_IN[0] if reference == "default" else reference)  # as Hail would say, once started
+    if hail_backend() is None and isinstance(reference, str) and reference in ("default", *BUILT_IN):
+        return Genome(BUILT_IN[0] if reference == "default" else reference)  # as Hail would say, once started
     if isinstance(reference, str):
         reference = _known_reference(reference)
     if not isinstance(reference, hl.ReferenceGenome):
@@ -42,7 +41,7 @@ def resolve_genome(reference_genome: Any) -> Genome:
             f"unknown reference genome {reference_genome!r}: give 'GRCh37' (hg19), 'GRCh38' (hg38), "
             "a hail.ReferenceGenome, or None for no genome"
         )
-    if reference.name in _BUILT_IN:
+    if reference.name in BUILT_IN:
         return Genome(reference.name)
     return Genome(
         reference.name,
@@ -74,7 +73,7 @@ def locus_type(genome: Genome) -> hl.HailType:
 
 def contig_lengths(genome: Genome) -> dict[str, int]:
     """The genome's contigs in Hail's order. No genome has none."""
-    if genome.name in _BUILT_IN and hail_backend() is None and (lengths := built_in_lengths(genome.name)):
+    if genome.name in BUILT_IN and hail_backend() is None and (lengths := built_in_lengths(genome.name)):
         return lengths
     return {} if genome.name is None else locus_type(genome).reference_genome.lengths
 

@@ -6,16 +6,21 @@ Those three are used on every version.
 """
 
 import json
+import os
 import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, wraps
 from importlib import resources
 from typing import Any, NamedTuple
 
 import hail as hl
 
+from ..engine import files
+from . import native
+
 TESTED_VERSIONS = ("0.2.130", "0.2.139")
+BUILT_IN = ("GRCh37", "GRCh38", "GRCm38", "CanFam3")
 ORDER = "__hail_selftrain_order"
 _FEW_PEOPLE = 4_000  # fewer fit in the heap with any number of scores, and are quicker there
 _being_written: list[str] = []
@@ -76,21 +81,36 @@ def annotate_both(mt: hl.MatrixTable, rows: dict[str, Any], entries: dict[str, A
     return numbered.annotate_rows(**by_number[numbered[ORDER]])
 
 
-def deferred_table(path: str, row_type: hl.tstruct, key: list[str], write: Callable[..., None]) -> hl.Table:
-    """The native table at `path`. When a query first needs it, `write` gets Hail's spelling of the type and of names.
+def deferred_table(
+    path: str, row_type: hl.tstruct, key: list[str], rows: Callable[[slice], dict[str, native.Column]], cuts: list[int]
+) -> hl.Table:
+    """A Table whose rows are written to `path` when a query first needs them. For tested versions only.
 
-    For tested versions only.
+    Until then its own `write` needs no query either, if it is to this machine and names no genome that Hail lacks.
     """
-    pending = [write]  # dropped once it has run, with the rows that it holds
+    types = row_type._parsable_string(), row_type._select_fields(key)._parsable_string()
+    pending = [native.Layout(rows, cuts, key, *types, hl.utils.misc.escape_id)]  # dropped with the rows that it holds
+    genomes = {kind.reference_genome.name for kind in row_type.types if isinstance(kind, hl.tlocus)}
+    is_plain = len(cuts) > 1 and genomes <= set(BUILT_IN)
 
     class Reader(hl.ir.TableNativeReader):
         def render(self) -> str:
             if pending:
-                pending[0](row_type._parsable_string(), hl.utils.misc.escape_id)
+                native.write_table(path, pending[0], kept=False)
                 pending.clear()
             return super().render()
 
-    return hl.Table(hl.ir.TableRead(Reader(path, None, False), _assert_type=hl.ttable(hl.tstruct(), row_type, key)))
+    class Table(hl.Table):
+        @wraps(hl.Table.write)
+        def write(self, output: str, overwrite: bool = False, *others: Any, **options: Any) -> None:
+            is_usual = isinstance(output, str) and output and not (any(others) or any(options.values()))
+            local = pending and is_plain and is_usual and files.local_path(files.as_hail_reads(output))
+            if not local or os.path.islink(local) or (files.exists(local) and not overwrite):
+                return super().write(output, overwrite, *others, **options)
+            files.remove(local)
+            return native.write_table(local, pending[0], kept=True)
+
+    return Table(hl.ir.TableRead(Reader(path, None, False), _assert_type=hl.ttable(hl.tstruct(), row_type, key)))
 
 
 @contextmanager

@@ -5,20 +5,37 @@ shuffled in the JVM. Later versions of Hail keep reading the formats of earlier 
 
 A partition is a series of length-prefixed blocks that hold whole rows. A row is the byte 1, a bit for each field that
 is missing, and the other fields in order; the byte 0 ends the partition.
+
+A table that is to be kept is compressed, and has an index for each partition, as Hail's own have. Its leaves are the
+byte 0, the number of their first row, and each row's key and place: 2¹⁶ × its block's start, plus its start in that.
+Its root is the byte 1, and each leaf's start with its first row's number, key and place.
 """
 
 import gzip
 import json
-from collections.abc import Callable, Iterator, Sequence
+import math
+import struct
+from collections.abc import Callable, Sequence
 from itertools import pairwise
-from typing import Any, TypeAlias
+from string import Template
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ..engine import files
+from ..engine.mapping import map_tasks
+
 _FORMAT_VERSION = (1 << 16) + (7 << 8)
-_BLOCK_BYTES = 1 << 15
+_INDEX_VERSION = (1 << 16) + (2 << 8)
+_BLOCK_BYTES, _LEAF_ROWS = 1 << 15, 1024
+_NODES = {
+    "_leafCodec": Template("$S{first_idx:$N,keys:$A[$S{key:$K,offset:$N,annotation:$S{}}]}"),
+    "_internalNodeCodec": Template(
+        "$S{children:$A[$S{index_file_offset:$N,first_idx:$N,first_key:$K,first_record_offset:$N,first_annotation:$S{}}]}"
+    ),
+}
 _NOTHING = pa.scalar(b"", pa.large_binary())
 
 _ENCODINGS = {
@@ -36,47 +53,93 @@ _ENCODINGS = {
 Column: TypeAlias = "pa.Array | dict[str, Column] | list[pa.Array]"
 
 
-def table_files(
-    rows: Callable[[slice], dict[str, Column]],
-    cuts: Sequence[int],
-    key: list[str],
-    row_type: str,
-    escape: Callable[[str], str],
-) -> Iterator[tuple[str, bytes]]:
-    """The path and content of each file of a table. Only one partition's `rows` are asked for at a time.
+class Layout(NamedTuple):
+    """A table's `rows`, which are in the order of the fields in `key`, and the bounds of its partitions.
 
-    Rows are in the order of the fields in `key`. `cuts` are the bounds of the partitions, and part no equal keys.
-    `row_type` is spelt as Hail's type parser wants it, and `escape` spells a name so.
+    The `cuts` part no equal keys. Types are spelt as Hail's parser wants them, and `escape` spells a name so.
     """
-    spans = list(pairwise(cuts))
-    longest, bounds = 1, []
-    for i, (start, stop) in enumerate(spans):
-        part = rows(slice(start, stop))
-        encoded = _join([pa.scalar(b"\1", pa.large_binary()), *_encode(part)], "replace")
-        offsets = np.frombuffer(encoded.buffers()[1], np.int64, len(encoded) + 1)
-        content = memoryview(encoded.buffers()[2])
-        starts = offsets[np.unique(offsets[:-1] // _BLOCK_BYTES, return_index=True)[1]]
-        blocks = [content[a:b] for a, b in pairwise([*starts, offsets[-1]])]
-        longest = max(longest, *map(len, blocks))
-        bounds.append([{name: _value(part[name], end) for name in key} for end in (0, -1)])
-        yield f"rows/parts/part-{i}", _partition(blocks)
 
-    encoding = _encoding(rows(slice(0, 0)), escape)
-    yield "rows/metadata.json.gz", _parts_spec(key, encoding, row_type, longest, bounds)
-    yield "globals/parts/part-0", _partition([b"\1"])
-    yield "globals/metadata.json.gz", _parts_spec([], "+EBaseStruct{}", "Struct{}", 1, [[{}, {}]])
+    rows: Callable[[slice], dict[str, Column]]
+    cuts: Sequence[int]
+    key: list[str]
+    row_type: str
+    key_type: str
+    escape: Callable[[str], str]
+
+
+def write_table(path: str, layout: Layout, *, kept: bool) -> None:
+    """Only a few partitions' rows are asked for at a time."""
+    spans, nothing = list(pairwise(layout.cuts)), layout.rows(slice(0, 0))
+
+    def write_partition(number: int, _: None) -> tuple[int, list[Any]]:
+        part = layout.rows(slice(*spans[number]))
+        content, offsets = _end_to_end([pa.scalar(b"\1", pa.large_binary()), *_encode(part)])
+        _, firsts, block = np.unique(offsets[:-1] // _BLOCK_BYTES, return_index=True, return_inverse=True)
+        blocks = [*(content[a:b] for a, b in pairwise([*offsets[firsts], offsets[-1]])), b"\0"]
+        starts = _write_blocks(f"{path}/rows/parts/part-{number}", blocks, kept)
+        if kept:
+            places = (starts[block] << 16) + offsets[:-1] - offsets[firsts][block]
+            blocks += _write_index(f"{path}/index/part-{number}.idx", part, places, layout)
+        return max(map(len, blocks)), [{name: _value(part[name], end) for name in layout.key} for end in (0, -1)]
+
+    parts = list(map_tasks(write_partition, range(len(spans)), label="Writing a Table", on_driver=True))
+    buffers = _buffers(max((longest for longest, _ in parts), default=1), kept)
+    codec = _codec(_encoding(nothing, layout.escape), layout.row_type, buffers)
+    spec = _parts_spec(layout.key, codec, [bounds for _, bounds in parts])
+    if kept:
+        spec |= {"name": "IndexedRVDSpec2", "_indexSpec": _index_spec(nothing, layout, buffers)}
+    _write_json(f"{path}/rows", spec)
+    _write_blocks(f"{path}/globals/parts/part-0", [b"\1", b"\0"], False)
+    _write_json(
+        f"{path}/globals", _parts_spec([], _codec("+EBaseStruct{}", "Struct{}", _buffers(1, False)), [[{}, {}]])
+    )
     components: dict[str, Any] = {part: {"name": "RVDComponentSpec", "rel_path": part} for part in ("globals", "rows")}
     components["partition_counts"] = {"name": "PartitionCountsComponentSpec", "counts": [b - a for a, b in spans]}
+    key = ",".join(map(layout.escape, layout.key))
     spec = {
         "name": "TableSpec",
         "file_version": _FORMAT_VERSION,
         "hail_version": "hail_selftrain",
         "references_rel_path": "references",
-        "table_type": f"Table{{global:Struct{{}},key:[{','.join(map(escape, key))}],row:{row_type}}}",
+        "table_type": f"Table{{global:Struct{{}},key:[{key}],row:{layout.row_type}}}",
         "components": components,
     }
-    yield "metadata.json.gz", gzip.compress(json.dumps(spec).encode())
-    yield "_SUCCESS", b""
+    _write_json(path, spec)
+    files.write_bytes(f"{path}/_SUCCESS", b"")
+
+
+def _write_index(path: str, part: dict[str, Column], places: np.ndarray, layout: Layout) -> list[Any]:
+    """Returns its nodes, which are a block each."""
+    content, offsets = _end_to_end([*_encode({name: part[name] for name in layout.key}), _fixed(places)])
+    size = max(_LEAF_ROWS, math.isqrt(len(places)) + 1)
+    spans = list(pairwise([*range(0, len(places), size), len(places)]))
+    leaves = [struct.pack("<bqi", 0, a, b - a) + content[offsets[a] : offsets[b]] for a, b in spans]
+    stored = [_stored(leaf, True) for leaf in leaves]
+    starts = np.cumsum([0, *map(len, stored)]).tolist()
+    children = (
+        struct.pack("<qq", starts[i], a) + content[offsets[a] : offsets[a + 1]] for i, (a, _) in enumerate(spans)
+    )
+    root = struct.pack("<bi", 1, len(spans)) + b"".join(children)
+    files.write_bytes(f"{path}/index", b"".join([*stored, _stored(root, True)]))
+    shape = {"branchingFactor": size, "height": 2, "nKeys": len(places), "rootOffset": starts[-1]}
+    types = {"keyType": layout.key_type, "annotationType": "Struct{}"}
+    _write_json(path, {"fileVersion": _INDEX_VERSION, "indexPath": "index", "attributes": {}} | shape | types)
+    return [*leaves, root]
+
+
+def _index_spec(columns: dict[str, Column], layout: Layout, buffers: dict[str, Any]) -> dict[str, Any]:
+    key = _encoding({name: columns[name] for name in layout.key}, layout.escape)
+    encodings = {"S": "+EBaseStruct", "A": "+EArray", "N": "+EInt64", "K": key}
+    types = {"S": "Struct", "A": "Array", "N": "Int64", "K": layout.key_type}
+    codecs = {
+        name: _codec(node.substitute(encodings), node.substitute(types), buffers) for name, node in _NODES.items()
+    }
+    return {
+        "name": "IndexSpec2",
+        "_relPath": "../index",
+        "_keyType": layout.key_type,
+        "_annotationType": "Struct{}",
+    } | codecs
 
 
 def _encoding(column: Column, escape: Callable[[str], str]) -> str:
@@ -123,22 +186,50 @@ def _join(pieces: list[pa.Array], null_handling: str) -> pa.Array:
     return pc.binary_join_element_wise(*pieces, _NOTHING, null_handling=null_handling)
 
 
-def _partition(blocks: Sequence[bytes | memoryview]) -> bytes:
-    return b"".join(piece for block in (*blocks, b"\0") for piece in (len(block).to_bytes(4, "little"), block))
+def _end_to_end(pieces: list[pa.Array]) -> tuple[memoryview, np.ndarray]:
+    """The rows' bytes, and their bounds."""
+    joined = _join(pieces, "replace")
+    return memoryview(joined.buffers()[2]), np.frombuffer(joined.buffers()[1], np.int64, len(joined) + 1)
+
+
+def _stored(block: Any, compressed: bool) -> bytes:
+    if compressed:
+        block = struct.pack("<i", len(block)) + pa.compress(block, "zstd", asbytes=True)
+    return struct.pack("<i", len(block)) + block
+
+
+def _write_blocks(path: str, blocks: Sequence[Any], compressed: bool) -> np.ndarray:
+    """Returns their starts."""
+    stored = [_stored(block, compressed) for block in blocks]
+    files.write_bytes(path, b"".join(stored))
+    return np.cumsum([0, *map(len, stored)])
+
+
+def _write_json(folder: str, spec: dict[str, Any]) -> None:
+    files.write_bytes(f"{folder}/metadata.json.gz", gzip.compress(json.dumps(spec).encode()))
 
 
 def _value(column: Any, index: int) -> Any:
     return [member[index].as_py() for member in column] if isinstance(column, list) else column[index].as_py()
 
 
-def _parts_spec(key: list[str], encoding: str, row_type: str, block_size: int, bounds: list[list[Any]]) -> bytes:
-    buffers = {"name": "BlockingBufferSpec", "blockSize": block_size, "child": {"name": "StreamBlockBufferSpec"}}
-    spec = {
+def _buffers(block_size: int, compressed: bool) -> dict[str, Any]:
+    spec: dict[str, Any] = {"name": "StreamBlockBufferSpec"}
+    for name in ["ZstdBlockBufferSpec"] * compressed + ["BlockingBufferSpec"]:
+        spec = {"name": name, "blockSize": block_size, "child": spec}
+    return spec
+
+
+def _codec(encoding: str, kind: str, buffers: dict[str, Any]) -> dict[str, Any]:
+    return {"name": "TypedCodecSpec", "_eType": encoding, "_vType": kind, "_bufferSpec": buffers}
+
+
+def _parts_spec(key: list[str], codec: dict[str, Any], bounds: list[list[Any]]) -> dict[str, Any]:
+    return {
         "name": "OrderedRVDSpec2",
         "_key": key,
-        "_codecSpec": {"name": "TypedCodecSpec", "_eType": encoding, "_vType": row_type, "_bufferSpec": buffers},
+        "_codecSpec": codec,
         "_partFiles": [f"part-{i}" for i in range(len(bounds))],
         "_jRangeBounds": [{"start": a, "end": b, "includeStart": True, "includeEnd": True} for a, b in bounds],
         "_attrs": {},
     }
-    return gzip.compress(json.dumps(spec).encode())

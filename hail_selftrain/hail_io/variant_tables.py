@@ -86,12 +86,8 @@ def native_table(
     even = np.linspace(0, len(is_new), -(-len(is_new) // partition_rows) + 1)[1:]
     cuts = [0, *np.unique(changes[np.searchsorted(changes, even)]).tolist()]
 
-    def write(type_text: str, escape: Callable[[str], str]) -> None:
-        for name, content in native.table_files(rows, cuts, key, type_text, escape):
-            files.write_bytes(f"{path}/{name}", content)
-
     if is_tested():
-        return deferred_table(path, row_type, key, write)
+        return deferred_table(path, row_type, key, rows, cuts)
     shards = {f"{path}/{start}.json": slice(start, stop) for start, stop in list(pairwise(cuts)) or [(0, 0)]}
     for shard, span in shards.items():
         files.write_bytes(shard, "\n".join(["row", *map(json.dumps, _plain(rows(span)))]).encode())
