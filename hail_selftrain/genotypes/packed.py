@@ -200,37 +200,42 @@ def _sums(packed: np.ndarray, n_people: int, dosages: bool) -> np.ndarray:
 
 @kernel
 def _standardise(packed: np.ndarray, n_people: int, dosages: bool, directions: np.ndarray, values: np.ndarray) -> None:
-    sums, width = _sums(packed, n_people, dosages), values.shape[1]
+    width = values.shape[1]
     codes = np.empty(width, np.int16)
     for i in range(len(packed)):
         _decode(packed[i], dosages, codes)
         codes[n_people:] = -1
-        called, total, row = sums[i, 0], sums[i, 1], i * width
-        spread = sums[i, 2] * called - total * total
-        mean, scale = splat(total / max(called, 1)), splat(np.sqrt(n_people * called / spread) if spread > 0 else 0.0)
+        row, missing, total, squares = i * width, splat(0.0), splat(0.0), splat(0.0)
         for c in range(0, width, LANES):
             code = load_integers(codes, c)
-            store(values, row + c, if_less(code, 0.0, 0.0, (code - mean) * scale))
-        if len(directions):
-            _remove(values, row, directions, n_people)
+            missing, total = missing + if_less(code, 0.0, 1.0, 0.0), total + code
+        mean = splat(lane_sum(total + missing) / max(width - lane_sum(missing), 1))
+        for c in range(0, width, LANES):
+            code = load_integers(codes, c)
+            x = if_less(code, 0.0, 0.0, code - mean)
+            store(values, row + c, x)
+            squares += x * x
+        left = whole = lane_sum(squares)
+        for own in range(0, directions.size, width):
+            left = _remove(values, row, directions, own)
+        # Whole numbers that differ at all have squares of ½ or more.
+        scale = splat(np.sqrt(n_people / left) if whole > 0.25 and left > _LEAST_RESIDUAL * whole else 0.0)
+        for c in range(row, row + width, LANES):
+            store(values, c, load(values, c) * scale)
 
 
 @inline
-def _remove(values: np.ndarray, row: int, directions: np.ndarray, n_people: int) -> None:
-    width, squares = directions.shape[1], splat(0.0)
-    for own in range(0, directions.size, width):
-        products = squares = splat(0.0)
-        for c in range(0, width, LANES):
-            products += load(values, row + c) * load(directions, own + c)
-        loading = splat(lane_sum(products))
-        for c in range(0, width, LANES):
-            x = load(values, row + c) - loading * load(directions, own + c)
-            store(values, row + c, x)
-            squares += x * x
-    left = lane_sum(squares) / n_people
-    scale = splat(1 / np.sqrt(left) if left > _LEAST_RESIDUAL else 0.0)
-    for c in range(row, row + width, LANES):
-        store(values, c, load(values, c) * scale)
+def _remove(values: np.ndarray, row: int, directions: np.ndarray, own: int) -> float:
+    """Project one direction out of a row, and return its sum of squares."""
+    width, products, squares = directions.shape[1], splat(0.0), splat(0.0)
+    for c in range(0, width, LANES):
+        products += load(values, row + c) * load(directions, own + c)
+    loading = splat(lane_sum(products))
+    for c in range(0, width, LANES):
+        x = load(values, row + c) - loading * load(directions, own + c)
+        store(values, row + c, x)
+        squares += x * x
+    return lane_sum(squares)
 
 
 @kernel

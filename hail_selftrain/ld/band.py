@@ -9,12 +9,14 @@ import numpy as np
 from ..compiler.jit import inline, kernel
 from ..compiler.simd import (
     LANES,
+    aligned_empty,
     aligned_zeros,
     if_less,
     lane_sum,
     lines,
     load,
     load_integers,
+    prefetch,
     splat,
     store,
     store_integers,
@@ -65,13 +67,14 @@ class Band:
     def tapered(cls, correlations: Correlations, coordinate: np.ndarray) -> "Band":
         """Correlations times the `taper` of their distance on `coordinate`."""
         band = cls(coordinate)
+        band._values = aligned_empty(band.offset[-1], dtype=np.int16)
         place = np.pad((coordinate - coordinate[:1]).astype(np.float32), (0, 2 * TILE))
         step = TILE * (4 if band.offset[-1] > _WIDE * band.size else 2)
         for top in range(0, band.size, step):
             bottom = min(top + step, band.size)
             right = band.last[(bottom - 1) // TILE]
             block = correlations(slice(top, bottom), slice(top, min(right + -right % (2 * LANES), band.size)))
-            if np.any(padding := np.negative(block.shape) % LANES):
+            if any(padding := [-each % LANES for each in block.shape]):
                 block = np.pad(block, [(0, each) for each in padding])
             _place(band.rounded, np.ascontiguousarray(block, np.float32), top, place, band.size)
         return band
@@ -186,32 +189,32 @@ def row_start(offset: np.ndarray, first: np.ndarray, last: np.ndarray, row: int)
 
 @kernel
 def _place(band: Arrays, block: np.ndarray, top: int, coordinate: np.ndarray, size: int) -> None:
-    """Taper a block of whole squares whose corner is on the diagonal at `top`, and store it with its mirror image."""
+    """Fill the rows from `top` on: from the diagonal with a tapered block of whole squares, and before it with the
+    mirror image of the rows above. Memory is written in order, which is several times as quick."""
     (values, offset, first, last), (height, width) = band, block.shape
     square, mirror = lines(LANES), lines(LANES)
-    for left in range(top, top + width, TILE):
-        for row in range(top, min(top + height, left + TILE), LANES):
-            for column in range(max(left, row), min(left + TILE, top + width), LANES):
-                t, u, there = row // TILE, column // TILE, load(coordinate, column)
-                is_own, is_mirrored = column < last[t], column > row >= first[u]
-                for i in range(LANES * (is_own or is_mirrored)):
-                    here = coordinate[np.uint64(row + i)]
-                    near = 1.0 - if_less(there, here, here - there, there - here)
-                    r = load(block, (row + i - top) * width + column - top) * _taper(if_less(0.0, near, near, 0.0))
-                    store(square, i * LANES, if_less(r, 1.0, if_less(-1.0, r, r, -1.0), 1.0) * _ONE)
-                if is_own:
-                    _store_square(square, values, row_start(offset, first, last, row) + column, last[t] - first[t])
-                if is_mirrored:
-                    transpose(square, 0, LANES, mirror)
-                    _store_square(mirror, values, row_start(offset, first, last, column) + row, last[u] - first[u])
-    for j in range(top, min(top + height, size)):
-        values[row_start(offset, first, last, j) + j] = _ONE
-
-
-@inline
-def _store_square(square: np.ndarray, values: np.ndarray, at: int, stride: int) -> None:
-    for i in range(LANES):
-        store_integers(values, at + i * stride, load(square, i * LANES))
+    for t in range(top // TILE, -(-(top + height) // TILE)):
+        values[offset[t] : offset[t + 1]] = 0
+        bottom = min((t + 1) * TILE, top + height)
+        for row in range(t * TILE, bottom):
+            here, target = splat(coordinate[row]), row_start(offset, first, last, row)
+            for column in range(row // LANES * LANES, min(last[t], top + width), LANES):
+                there = load(coordinate, column)
+                near = 1.0 - if_less(there, here, here - there, there - here)
+                r = load(block, (row - top) * width + column - top) * _taper(if_less(0.0, near, near, 0.0))
+                store_integers(values, target + column, if_less(r, 1.0, if_less(r, -1.0, -1.0, r), 1.0) * _ONE)
+            values[target + row] = _ONE * (row < size)
+        for column in range(first[t], bottom, LANES):
+            u, source = column // TILE, row_start(offset, first, last, column)
+            stride = last[u] - first[u]
+            for row in range(max(t * TILE, column + LANES), min(bottom, last[u]), LANES):
+                for i in range(LANES):
+                    prefetch(values, source + (i + LANES) * stride + row)
+                    store(square, i * LANES, load_integers(values, source + i * stride + row))
+                transpose(square, 0, LANES, mirror)
+                target = row_start(offset, first, last, row) + column
+                for i in range(LANES):
+                    store_integers(values, target + i * (last[t] - first[t]), load(mirror, i * LANES))
 
 
 @kernel

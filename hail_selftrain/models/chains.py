@@ -81,8 +81,8 @@ class Chains:
 
     def posterior(self, sweeps: int) -> tuple[np.ndarray, np.ndarray]:
         """That mean, and the PIP."""
-        sums = aligned_zeros(self._rows, 3, LANES)
-        return self.run(sweeps, sums), sums[self._own, 0] / sweeps
+        sums = aligned_zeros(self._rows, 1, LANES)
+        return self.run(sweeps, sums), sums[:, 0].take(self._own, axis=0) / sweeps
 
     def evidence(self, sweeps: int) -> np.ndarray:
         """The sums over these sweeps that a prior is learnt from, variants × 3 × 16."""

@@ -51,8 +51,8 @@ def mixture_sweeps(band: Arrays, blocks: np.ndarray, sweeps: int, data: Any, pri
     oddsⱼ·sharesₖ·√(1 − κₖ)·exp(κₖu² / 2v) times the spike's, and in it bⱼ is drawn from N(κₖu, κₖv).
 
     Each draw adds Σpₖκₖu to `total`, and Σpₖ, Σpₖκₖ((1 − κₖ)u²/v − 1)/2 without the widest slab, and Σpₖk to
-    `evidence` (variants × 3 × 16). Either may be empty. `error` and `ridge` are tiles × 16, and other arrays variants
-    (or slabs) × 16. `state` is that of `uniform`.
+    `evidence` (variants × 3 × 16). Either may be empty, or `evidence` hold the first sum alone. `error` and `ridge` are
+    tiles × 16, and other arrays variants (or slabs) × 16. `state` is that of `uniform`.
     """
     (values, offset, first, last), (r, n, error, ridge), (odds, spread, shares, widths) = band, data, prior
     normals, state, effects, fitted, total, evidence = chains
@@ -107,7 +107,9 @@ def mixture_sweeps(band: Arrays, blocks: np.ndarray, sweeps: int, data: Any, pri
                     store(changes, i * LANES, change)
                     if len(total):
                         store(total, at, load(total, at) + u * dot(slabs, kept) / mass)
-                    if len(evidence):
+                    if evidence.shape[1] == 1:
+                        store(evidence, at, load(evidence, at) + (slabs[0] + slabs[1] + slabs[2] + slabs[3]) / mass)
+                    elif len(evidence):
                         _add_evidence(evidence, 3 * at, u * u * load(fixed, own + _PRECISION), kept, slabs, mass)
                 start = max(first[t], top if sweep < sweeps - 1 else group + LANES)
                 row, width = row_start(offset, first, last, group), last[t] - first[t]
