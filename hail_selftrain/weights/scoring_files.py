@@ -8,6 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ..engine.mapping import map_tasks
 from ..variants.alignment import DUPLICATE, lose_duplicates
 from ..variants.fates import Fates, list_counts
 from ..variants.frames import encode, flags, floats, make_frame, text
@@ -35,6 +36,7 @@ _COMPUTED = ("genome_build", "variants_number")
 _WITHOUT_EQUALS = {">=": "≥", "<=": "≤", "!=": "≠", "=": "\N{FULLWIDTH EQUALS SIGN}"}
 _CHROMOSOMES = (*map(str, range(1, 23)), "X", "Y", "MT")
 _BASES = "^[ACGTN-]+$"
+_ROWS = 100_000  # for each task
 _MOST_LEFT_OUT = 0.25  # of the squared weights
 
 
@@ -136,5 +138,12 @@ def _join(parts: list[pa.Array], separator: str) -> pa.Array:
 
 def _table(comments: list[str], columns: dict[str, pa.Array]) -> bytes:
     """Cells are written as they are, since the readers of these files know no quoting."""
-    rows = _join([pc.fill_null(text(column), "") for column in columns.values()], "\t")
-    return "\n".join([*comments, "\t".join(columns), *rows.to_pylist(), ""]).encode()
+
+    def lines(top: int, _: None) -> pa.Buffer:
+        rows = _join([pc.fill_null(text(column[top : top + _ROWS]), "") for column in columns.values()], "\t")
+        ended = _join([rows, pa.scalar("", pa.large_string())], "\n")
+        return ended.buffers()[2][: pc.sum(pc.binary_length(ended)).as_py()]
+
+    tops = range(0, len(columns["effect_allele"]), _ROWS)
+    head = "\n".join([*comments, "\t".join(columns), ""]).encode()
+    return b"".join([head, *map_tasks(lines, tops, label="Writing weights", on_driver=True)])
