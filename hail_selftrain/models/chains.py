@@ -111,9 +111,9 @@ def regions_of(band: Band) -> np.ndarray:
     return np.searchsorted(centres, centres + np.array([[-REGION], [REGION]]))
 
 
-def block_edges(band: Band, passes: int) -> np.ndarray:
-    """The bounds, in tiles, of the blocks that a pass sweeps."""
-    size = max(2, round(np.mean(band.last - band.first) / (BLOCKS_PER_ROW * TILE)))
+def block_edges(band: Band, passes: int, most: float = np.inf) -> np.ndarray:
+    """The bounds, in tiles, of the blocks that a pass sweeps, each of at `most` so many."""
+    size = max(2, round(min(np.mean(band.last - band.first) / (BLOCKS_PER_ROW * TILE), most)))
     return np.array([0, *range(1 + int(passes * _GOLDEN % 1 * size), len(band.first), size), len(band.first)])
 
 

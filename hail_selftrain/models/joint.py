@@ -14,13 +14,14 @@ from .bayes import BayesMixture, burn_in, n_sweeps, sample_posterior
 from .chains import LARGE_EFFECT, SWEEPS_PER_PASS, WARMING, block_edges, regions_of, weigh_regions
 from .joint_prior import JointPrior, nearest_correlation
 from .kernels.gibbs import NORMAL_POOL, SLABS
-from .kernels.joint import joint_sweeps
+from .kernels.joint import fixed_layout, joint_sweeps
 from .kernels.sweeps import add_changes, to_lanes
 from .prior import SLAB_VARIANCES, Evidence, LocalPrior
 from .protocol import Posterior, Settings
 
 MOST_STUDIES = 6  # in one model, so that the time for a study stops growing
 _LEAST_ERROR_EIGENVALUE = 0.15  # of C, whose smallest directions are the least sure
+_CACHED_VECTORS = 1 << 14  # what is fixed for a block stays in the processor's cache
 _EMPTY = np.empty((0, LANES), np.float32)
 
 
@@ -84,8 +85,7 @@ class JointChains:
         (count, self._size), rows, bands = problem.n.shape, problem.ld[0].padded_size, problem.ld
         lanes = np.resize(np.arange(len(column)), LANES)  # spare lanes repeat the first ones
         column, shrinkage = column[lanes], shrinkage[lanes]
-        values, offsets, first, last = zip(*(band.rounded for band in bands), strict=True)
-        self._bands = (values * MOST_STUDIES)[:MOST_STUDIES], np.array(offsets), np.array(first), np.array(last)
+        self._bands = tuple(band.rounded for band in bands)
 
         self._n = np.pad(problem.n, [(0, 0), (0, rows - self._size)]).astype(np.float32)
         masks, pattern = np.unique((1 << np.arange(count)) @ (self._n > 0), return_inverse=True)
@@ -197,9 +197,10 @@ class JointChains:
                 weigh_regions(*own)
             self._passes += 1
             data = self._r, n, self._error, self._ridge, *self._patterns
-            draws = self._normals, self._random, min(SWEEPS_PER_PASS, sweeps - done)
-            blocks = block_edges(self._problem.ld[0], self._passes)
-            joint_sweeps(self._bands, blocks, data, self._prior, *draws, *state, total, pips, evidence)
+            chains = self._normals, self._random, *state, total, pips, evidence
+            most = _CACHED_VECTORS // (TILE * fixed_layout(len(n))[3])
+            blocks, count = block_edges(self._problem.ld[0], self._passes, most), min(SWEEPS_PER_PASS, sweeps - done)
+            joint_sweeps(self._bands, blocks, count, data, self._prior, chains)
 
 
 def _stacked(values: np.ndarray, rows: int) -> np.ndarray:

@@ -15,11 +15,15 @@ import numpy as np
 from ...compiler.jit import inline, kernel
 from ...compiler.simd import (
     LANES,
+    dot,
     half_power,
     if_less,
+    inverse_root,
     lines,
     load,
+    load_four,
     load_integers,
+    nonzero_lanes,
     splat,
     sqrt,
     store,
@@ -48,23 +52,25 @@ def _add(array: np.ndarray, number: int, value: Any) -> None:
     store(array, number * LANES, load(array, number * LANES) + value)
 
 
+@inline
+def _pair(k: int, l: int) -> int:
+    """The place of an entry of a lower triangle."""
+    return k * (k + 1) // 2 + l
+
+
+def fixed_layout(K: int) -> tuple[int, int, int, int]:
+    """The vectors that stay fixed for a variant while its block is swept: s/(1 + ridge) and d, and then, from these
+    places on, L⁻¹ of each shared H = LL', each private 1/H, and the weights at u = 0. The last is their number."""
+    private = 2 * K + SLABS * (K * (K + 1) // 2)
+    return 2 * K, private, private + SLABS * K, private + SLABS * (2 * K + 1)
+
+
+_layout = inline(fixed_layout)
+
+
 @kernel
-def joint_sweeps(
-    bands: tuple[tuple[np.ndarray, ...], np.ndarray, np.ndarray, np.ndarray],
-    blocks: np.ndarray,
-    data: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray],
-    prior: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray],
-    normals: np.ndarray,
-    state: np.ndarray,
-    sweeps: int,
-    effects: np.ndarray,
-    fitted: np.ndarray,
-    total: np.ndarray,
-    pips: np.ndarray,
-    evidence: np.ndarray,
-) -> None:
-    """`bands` are a tuple of the studies' rounded values, padded to one length so that one compilation serves, and a
-    row of offset, first and last for each.
+def joint_sweeps(bands: Any, blocks: np.ndarray, sweeps: int, data: Any, prior: Any, chains: Any) -> None:
+    """`bands` is a tuple of the studies' `Band.rounded`. So K is known to the compiler, which unrolls the loops.
 
     `data` is r (K × variants × 16), n (K × variants; 0 if missing), error and ridge (K × tiles × 16), each variant's
     pattern of missing studies, and C⁻¹ by pattern. `prior` is the odds (variants × 16), sd (like r), each component's
@@ -75,171 +81,222 @@ def joint_sweeps(
     slabs; Σp·(E[x²]/w − 1) for each study's private ones; and Σp·slab. The last slab is a safety net, and counts only
     in that last sum. Any of the three may be empty.
     """
-    values, offset, first, last = bands
-    r, _, _, _, pattern, inverse_c = data
-    sd, widths, K = prior[1], prior[3], len(r)
-    count, widest = (1 + K) * SLABS, TILE * np.max(blocks[1:] - blocks[:-1])
-    # Fixed for a variant: s/(1 + ridge), d, L⁻¹ of each shared H = LL', each private 1/H, and the weights at u = 0.
-    factors, private, weight = 2 * K, 2 * K + SLABS * K * K, 2 * K + SLABS * K * (K + 1)
-    width = weight + count
-    fixed, near, net = lines(widest * width), lines(K * widest), lines(K * widest).reshape(K, -1)
-    local, changes = lines(K * LANES).reshape(K, -1), lines(K * LANES)
-    z, a, y, x, new, chances, ld = (
-        lines(K),
-        lines(K),
-        lines(SLABS * K),
-        lines(K),
-        lines(K),
-        lines(count),
-        lines(K * LANES),
-    )
-    cholesky, mean, rows = lines(K * K), lines(K), effects.shape[1]
+    K, (r, _, _, _, pattern, inverse_c), (_, sd, _, widths, _, _) = len(bands), data, prior
+    normals, state, effects, fitted, total, pips, evidence = chains
+    width, rows, most = _layout(K)[3], effects.shape[1], 0
+    for block in range(len(blocks) - 1):
+        most = max(most, (blocks[block + 1] - blocks[block]) * TILE)
+    fixed, near, net = lines(most * width), lines(K * most), lines(K * most).reshape(K, -1)
+    local, changes, ld = lines(K * LANES).reshape(K, -1), lines(K * LANES).reshape(K, -1), lines(K * LANES)
+    z, a, new, y, chances = lines(K), lines(K), lines(K), lines(SLABS * K), lines(SLABS * (1 + K))
     for block in range(len(blocks) - 1):
         top, bottom = blocks[block] * TILE, blocks[block + 1] * TILE
         size = bottom - top
-        _set_fixed(fixed, width, top, bottom, data, prior, cholesky)
+        _set_fixed(bands, fixed, top, bottom, data, prior)
         for k in range(K):
             for i in range(size):
-                store(net, (k * widest + i) * LANES, _get(effects, k * rows + top + i))
+                _put(net, k * most + i, _get(effects, k * rows + top + i))
             for lane in range(k * LANES, (k + 1) * LANES):
                 for c in range(0, size, LANES):
                     store(near, lane * size + c, load(fitted, lane * rows + top + c))
-        for group in range(top, top + sweeps * size, LANES):
-            group = top + (group - top) % size
+        for step in range(0, sweeps * size, LANES):
+            group = top + step % size
             t = group // TILE
             for k in range(K):
                 transpose(near, k * LANES * size + group - top, size, local[k])
-                band, row = values[k], row_start(offset[k], first[k], last[k], group) + group
+                values, offset, first, last = bands[k]
+                row = row_start(offset, first, last, group) + group
                 for i in range(LANES):
-                    _put(ld, k * LANES + i, load_integers(band, row + i * (last[k, t] - first[k, t])) * ROUNDING)
+                    _put(ld, k * LANES + i, load_integers(values, row + i * (last[t] - first[t])) * ROUNDING)
             for i in range(LANES):
-                j, own, told = group + i, (group + i - top) * width, t * (K * K + K + 2)
+                j, own = group + i, (group + i - top) * width
                 for k in range(K):
                     u = _get(r, k * rows + j) + _get(effects, k * rows + j) - _get(local, k * LANES + i)
-                    for before in range(i):
-                        u -= _get(changes, k * LANES + before) * ld[np.uint64((k * LANES + i) * LANES + before)]
                     _put(z, k, u * _get(fixed, own + k))
-                most = splat(0.0)
+                _whiten(K, z, inverse_c, np.uint64(pattern[j]), fixed, own, a, y, chances)
+                spike, mass = _weigh(K, fixed, own, a, chances)
+                left, window = uniform(state) * mass - spike, (np.int64(state[0]) >> 8) % NORMAL_POOL
+                is_null = not nonzero_lanes(if_less(left, 0.0, 0.0, 1.0))
                 for k in range(K):
-                    u = splat(0.0)
-                    for l in range(K):
-                        u += _get(z, l) * inverse_c[np.uint64(pattern[j]), np.uint64(k), np.uint64(l)]
-                    u *= _get(fixed, own + K + k)
-                    _put(a, k, u)
                     _put(new, k, splat(0.0))
-                    _put(mean, k, splat(0.0))
-                    for m in range(SLABS):
-                        square = u * u * _get(fixed, own + private + k * SLABS + m)
-                        _put(chances, (1 + k) * SLABS + m, square)
-                        most = if_less(most, square, square, most)
-                for m in range(SLABS):
-                    square = splat(0.0)
-                    for k in range(K):
-                        u = splat(0.0)
-                        for l in range(k + 1):
-                            u += _get(fixed, own + factors + (m * K + k) * K + l) * _get(a, l)
-                        _put(y, m * K + k, u)
-                        square += u * u
-                    _put(chances, m, square)
-                    most = if_less(most, square, square, most)
-                mass = half_power(most, _HALF_LOG2_E, 1.0)
-                for c in range(count):
-                    u = half_power(most - _get(chances, c), _HALF_LOG2_E, _get(fixed, own + weight + c))
-                    _put(chances, c, u)
-                    mass += u
-                left, mass, shared = uniform(state), 1.0 / mass, splat(0.0)
-                window = (np.int64(state[0]) >> 8) % NORMAL_POOL
-                for m in range(SLABS):
-                    p, at = _get(chances, m) * mass, own + factors + m * K * K
-                    chosen, left = if_less(left, p, 1.0, 0.0), if_less(left, p, 2.0, left - p)
-                    shared += p
-                    for k in range(K):
-                        u, noise = splat(0.0), splat(0.0)
-                        for l in range(k, K):
-                            u += _get(fixed, at + l * K + k) * _get(y, m * K + l)
-                            noise += _get(fixed, at + l * K + k) * load(normals, window + l * LANES)
-                        _put(x, k, u)
-                        _add(mean, k, p * u)
-                        _add(new, k, chosen * (u + noise))
-                    if len(evidence):
-                        _add(evidence, told + K * K + K + 1, p * m)
-                    if len(evidence) and m < SLABS - 1:
-                        _add(evidence, told + K * K, p)
-                        p /= _get(widths, m)
-                        for k in range(K):
-                            for l in range(k + 1):
-                                u = _get(x, k) * _get(x, l)
-                                for h in range(k, K):
-                                    u += _get(fixed, at + h * K + k) * _get(fixed, at + h * K + l)
-                                _add(evidence, told + k * K + l, u * p)
-                if len(pips):
-                    _add(pips, j, shared)
+                if not is_null:
+                    _draw(K, fixed, own, a, y, chances, left, normals, window, new)
                 for k in range(K):
-                    variance, expected, pip = splat(0.0), splat(0.0), splat(0.0)
-                    for m in range(SLABS):
-                        p, v = _get(chances, (1 + k) * SLABS + m) * mass, _get(fixed, own + private + k * SLABS + m)
-                        variance, left = if_less(left, p, v, variance), if_less(left, p, 2.0, left - p)
-                        expected += p * v
-                        pip += p
-                        if len(evidence):
-                            _add(evidence, told + K * K + K + 1, p * m)
-                        if len(evidence) and m < SLABS - 1:
-                            u = v * (v * _get(a, k) * _get(a, k) + 1.0) / _get(widths, m)
-                            _add(evidence, told + K * K + 1 + k, p * (u - 1.0))
-                    if len(total):
-                        _add(total, k * rows + j, (_get(mean, k) + expected * _get(a, k)) * _get(sd, k * rows + j))
-                    if len(pips):
-                        _add(pips, (1 + k) * rows + j, pip)
-                    u = _get(new, k) + variance * _get(a, k) + sqrt(variance) * load(normals, window)
-                    u *= _get(sd, k * rows + j)
-                    _put(changes, k * LANES + i, u - _get(effects, k * rows + j))
-                    _put(effects, k * rows + j, u)
+                    drawn = _get(new, k) * _get(sd, k * rows + j)
+                    change = drawn - _get(effects, k * rows + j)
+                    _put(changes, k * LANES + i, change)
+                    _put(effects, k * rows + j, drawn)
+                    if nonzero_lanes(change):
+                        for later in range(i + 1, LANES):
+                            _add(local, k * LANES + later, change * ld[np.uint64((k * LANES + i) * LANES + later)])
+                inverse = 1.0 / mass
+                if len(total):
+                    _mean(K, fixed, own, a, y, chances, new)
+                    for k in range(K):
+                        _add(total, k * rows + j, _get(new, k) * (_get(sd, k * rows + j) * inverse))
+                for k in range(1 + K if len(pips) else 0):
+                    p = load_four(chances, k * SLABS * LANES, LANES)
+                    _add(pips, k * rows + j, ((p[0] + p[1]) + (p[2] + p[3])) * inverse)
+                if len(evidence):
+                    _add_evidence(K, fixed, own, a, y, chances, inverse, widths, z, evidence, t * (K * K + K + 2))
             for k in range(K):
-                row, span = row_start(offset[k], first[k], last[k], group), last[k, t] - first[k, t]
-                start, stop = max(first[k, t], top), min(last[k, t], bottom)
-                add_rows(values[k], row, span, changes[k * LANES**2 :], near, k * LANES * size - top, size, start, stop)
+                values, offset, first, last = bands[k]
+                row, span = row_start(offset, first, last, group), last[t] - first[t]
+                start = max(first[t], top if step < (sweeps - 1) * size else group + LANES)
+                add_rows(values, row, span, changes[k], near, k * LANES * size - top, size, start, min(last[t], bottom))
         for k in range(K):
             for i in range(size):
-                _put(net, k * widest + i, _get(effects, k * rows + top + i) - _get(net, k * widest + i))
-            add_changes((values[k], offset[k], first[k], last[k]), top, net[k, : size * LANES], fitted[k])
+                _put(net, k * most + i, _get(effects, k * rows + top + i) - _get(net, k * most + i))
+            add_changes(bands[k], top, net[k, : size * LANES], fitted[k])
+
+
+@inline
+def _whiten(K: int, z: Any, inverse_c: Any, pattern: Any, fixed: Any, own: int, a: Any, y: Any, squares: Any) -> None:
+    """From z = s∘u: a, and for each shared slab y = L⁻¹a and y'y."""
+    for k in range(K):
+        total = splat(0.0)
+        for l in range(K):
+            total += _get(z, l) * inverse_c[pattern, np.uint64(k), np.uint64(l)]
+        _put(a, k, total * _get(fixed, own + K + k))
+    for m in range(SLABS):
+        square = splat(0.0)
+        for k in range(K):
+            total = splat(0.0)
+            for l in range(k + 1):
+                total += _get(fixed, own + 2 * K + m * _pair(K, 0) + _pair(k, l)) * _get(a, l)
+            _put(y, m * K + k, total)
+            square += total * total
+        _put(squares, m, square)
+
+
+@inline
+def _weigh(K: int, fixed: Any, own: int, a: Any, chances: Any) -> Any:
+    """Turn the shared slabs' y'y into every component's weight. Returns the spike's, and the sum with that."""
+    (_, private, weight, _), most = _layout(K), _get(chances, SLABS - 1)
+    for k in range(K):  # the widest slabs have the greatest exponents
+        square = _get(a, k) * _get(a, k) * _get(fixed, own + private + (k + 1) * SLABS - 1)
+        most = if_less(most, square, square, most)
+    spike = mass = half_power(most, _HALF_LOG2_E, 1.0)
+    for k in range(1 + K):
+        total, square = splat(0.0), _get(a, max(k - 1, 0)) * _get(a, max(k - 1, 0))
+        for c in range(k * SLABS, (k + 1) * SLABS):
+            exponent = most - square * _get(fixed, own + private + c - SLABS) if k else most - _get(chances, c)
+            chance = half_power(exponent, _HALF_LOG2_E, _get(fixed, own + weight + c))
+            _put(chances, c, chance)
+            total += chance
+        mass += total
+    return spike, mass
+
+
+@inline
+def _draw(K: int, fixed: Any, own: int, a: Any, y: Any, chances: Any, left: Any, normals: Any, at: int, x: Any) -> None:
+    """Add to x a draw from the component in which `left` falls, with their weights laid end to end."""
+    for c in range(SLABS * (1 + K)):
+        chosen, left = if_less(left, 0.0, 0.0, if_less(left, _get(chances, c), 1.0, 0.0)), left - _get(chances, c)
+        if c < SLABS:
+            for k in range(K):
+                total = splat(0.0)
+                for l in range(k, K):
+                    factor = _get(fixed, own + 2 * K + c * _pair(K, 0) + _pair(l, k))
+                    total += factor * (_get(y, c * K + l) + load(normals, at + l * LANES))
+                _add(x, k, chosen * total)
+        elif nonzero_lanes(chosen):
+            k, variance = c // SLABS - 1, chosen * _get(fixed, own + _layout(K)[1] + c - SLABS)
+            _add(x, k, variance * _get(a, k) + sqrt(variance) * load(normals, at))
+        if not nonzero_lanes(if_less(left, 0.0, 0.0, 1.0)):
+            break
+
+
+@inline
+def _mean(K: int, fixed: Any, own: int, a: Any, y: Any, chances: Any, x: Any) -> None:
+    """Σ weight × E[x] over the components."""
+    for k in range(K):
+        variances = load_four(fixed, (own + _layout(K)[1] + k * SLABS) * LANES, LANES)
+        _put(x, k, _get(a, k) * dot(load_four(chances, (1 + k) * SLABS * LANES, LANES), variances))
+    for k in range(K):
+        mean = _get(x, k)
+        for m in range(SLABS):
+            mean += _get(chances, m) * _shared_mean(K, fixed, own, y, m, k)
+        _put(x, k, mean)
+
+
+@inline
+def _shared_mean(K: int, fixed: Any, own: int, y: Any, m: int, k: int) -> Any:
+    total = splat(0.0)
+    for l in range(k, K):
+        total += _get(fixed, own + 2 * K + m * _pair(K, 0) + _pair(l, k)) * _get(y, m * K + l)
+    return total
+
+
+@inline
+def _add_evidence(
+    K: int, fixed: Any, own: int, a: Any, y: Any, chances: Any, inverse: Any, widths: Any, x: Any, sums: Any, at: int
+) -> None:
+    number = splat(0.0)
+    for k in range(1 + K):
+        number += dot(load_four(chances, k * SLABS * LANES, LANES), (0.0, 1.0, 2.0, 3.0))
+    _add(sums, at + K * K + K + 1, number * inverse)
+    for m in range(SLABS - 1):
+        p, narrow = _get(chances, m) * inverse, 1.0 / _get(widths, m)
+        factor = own + 2 * K + m * _pair(K, 0)
+        _add(sums, at + K * K, p)
+        for k in range(K):
+            _put(x, k, _shared_mean(K, fixed, own, y, m, k))
+            for l in range(k + 1):
+                moment = _get(x, k) * _get(x, l)
+                for h in range(k, K):
+                    moment += _get(fixed, factor + _pair(h, k)) * _get(fixed, factor + _pair(h, l))
+                _add(sums, at + k * K + l, moment * (p * narrow))
+            v = _get(fixed, own + _layout(K)[1] + k * SLABS + m)
+            excess = v * (v * _get(a, k) * _get(a, k) + 1.0) * narrow - 1.0
+            _add(sums, at + K * K + 1 + k, _get(chances, (1 + k) * SLABS + m) * inverse * excess)
 
 
 @kernel
-def _set_fixed(fixed: np.ndarray, width: int, top: int, bottom: int, data: Any, prior: Any, low: np.ndarray) -> None:
+def _set_fixed(bands: Any, fixed: np.ndarray, top: int, bottom: int, data: Any, prior: Any) -> None:
     _, n, error, ridge, pattern, inverse_c = data
     odds, sd, shares, widths, inverse_rho, normaliser = prior
-    K, rows = n.shape
-    factors, private, weight = 2 * K, 2 * K + SLABS * K * K, 2 * K + SLABS * K * (K + 1)
+    K, rows = len(bands), n.shape[1]
+    factors, private, weight, width = _layout(K)
+    # The slabs are factorised side by side, since each step waits for the last.
+    low, precisions, scales = lines(SLABS * K * K), lines(SLABS * K * K), lines(SLABS)
+    for m in range(SLABS):
+        _put(scales, m, _get(shares, m) * _get(normaliser, 0))
+        for k in range(K):
+            _put(scales, m, _get(scales, m) / sqrt(_get(widths, m)))
+            for l in range(K):
+                _put(precisions, (k * K + l) * SLABS + m, _get(inverse_rho, k * K + l) / _get(widths, m))
     for j in range(top, bottom):
-        own = (j - top) * width
+        own, seen = (j - top) * width, np.uint64(pattern[j])
         for k in range(K):
             tile = (k * rows + j) // TILE
             diagonal = 1.0 + _get(ridge, tile)
-            s = sqrt(diagonal * n[k, j] / (1.0 + _get(error, tile) * n[k, j]))
-            d = s * _get(sd, k * rows + j)
-            _put(fixed, own + k, s / diagonal)
+            s = inverse_root(diagonal * (1.0 + _get(error, tile) * n[k, j])) * np.sqrt(n[k, j])
+            d = s * diagonal * _get(sd, k * rows + j)
+            _put(fixed, own + k, s)
             _put(fixed, own + K + k, d)
             for m in range(SLABS):
-                kept, c = 1.0 / (1.0 + d * d * inverse_c[pattern[j], k, k] * _get(widths, m)), (1 + k) * SLABS + m
-                _put(fixed, own + private + k * SLABS + m, kept * _get(widths, m))
-                _put(fixed, own + weight + c, _get(odds, j) * _get(shares, c) * sqrt(kept))
+                root, c = inverse_root(1.0 + d * d * inverse_c[seen, k, k] * _get(widths, m)), (1 + k) * SLABS + m
+                _put(fixed, own + private + k * SLABS + m, root * root * _get(widths, m))
+                _put(fixed, own + weight + c, _get(odds, j) * _get(shares, c) * root)
         for m in range(SLABS):
-            at, w = own + factors + m * K * K, _get(widths, m)
-            factor = _get(odds, j) * _get(shares, m) * _get(normaliser, 0)
-            for k in range(K):
-                for l in range(k + 1):
-                    h = _get(fixed, own + K + k) * _get(fixed, own + K + l) * inverse_c[pattern[j], k, l]
-                    h += _get(inverse_rho, k * K + l) / w
+            _put(fixed, own + weight + m, _get(odds, j) * _get(scales, m))
+        for k in range(K):
+            for l in range(k + 1):
+                seen_by_both = _get(fixed, own + K + k) * _get(fixed, own + K + l) * inverse_c[seen, k, l]
+                for m in range(SLABS):
+                    h, at = seen_by_both + _get(precisions, (k * K + l) * SLABS + m), own + factors + m * _pair(K, 0)
                     for i in range(l):
-                        h -= _get(low, k * K + i) * _get(low, l * K + i)
+                        h -= _get(low, (k * K + i) * SLABS + m) * _get(low, (l * K + i) * SLABS + m)
                     if l < k:
-                        _put(low, k * K + l, h * _get(fixed, at + l * K + l))
+                        _put(low, (k * K + l) * SLABS + m, h * _get(fixed, at + _pair(l, l)))
                     else:
-                        _put(fixed, at + k * K + k, 1.0 / sqrt(h))
-                        factor /= sqrt(h * w)
-                for l in range(k):
-                    h = splat(0.0)
+                        root = 1.0 / sqrt(h)
+                        _put(fixed, at + _pair(k, k), root)
+                        _put(fixed, own + weight + m, _get(fixed, own + weight + m) * root)
+            for l in range(k):
+                for m in range(SLABS):
+                    h, at = splat(0.0), own + factors + m * _pair(K, 0)
                     for i in range(l, k):
-                        h -= _get(low, k * K + i) * _get(fixed, at + i * K + l)
-                    _put(fixed, at + k * K + l, h * _get(fixed, at + k * K + k))
-            _put(fixed, own + weight + m, factor)
+                        h -= _get(low, (k * K + i) * SLABS + m) * _get(fixed, at + _pair(i, l))
+                    _put(fixed, at + _pair(k, l), h * _get(fixed, at + _pair(k, k)))

@@ -18,6 +18,7 @@ from ...compiler.simd import (
     load_integers,
     lowest_bit,
     nonzero_lanes,
+    prefetch,
     splat,
     store,
     transpose,
@@ -67,11 +68,22 @@ def add_rows(
 def add_changes(band: Arrays, top: int, changes: np.ndarray, fitted: np.ndarray) -> None:
     """fitted += (RΔ)', where Δ is `changes`: a vector for each variant of whole groups from `top` on."""
     values, offset, first, last = band
-    for done in range(0, len(changes) // LANES, LANES):
-        t, row = (top + done) // TILE, row_start(offset, first, last, top + done)
-        add_rows(
-            values, row, last[t] - first[t], changes[done * LANES :], fitted, 0, fitted.shape[1], first[t], last[t]
-        )
+    rows, count = np.empty(len(changes) // LANES + 1, np.int64), 0
+    for i in range(len(changes) // LANES):
+        rows[count] = top + i
+        count += nonzero_lanes(load(changes, i * LANES)) != 0
+    rows[count] = top
+    for i in range(count):
+        t, source, at = rows[i] // TILE, row_start(offset, first, last, rows[i]), (rows[i] - top) * LANES
+        ahead = row_start(offset, first, last, rows[i + 1])  # a row comes from memory while the one before is added
+        moved = nonzero_lanes(load(changes, at))
+        while moved:
+            lane = lowest_bit(moved)
+            moved &= moved - 1
+            amount, target = splat(changes[np.uint64(at + lane)] * ROUNDING), lane * fitted.shape[1]
+            for c in range(first[t], last[t], LANES):
+                prefetch(values, ahead + c)
+                store(fitted, target + c, load(fitted, target + c) + amount * load_integers(values, source + c))
 
 
 @kernel
