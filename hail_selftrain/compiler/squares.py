@@ -79,7 +79,7 @@ def _intrinsics() -> tuple[Any, Any, Any]:
                 for half in (0, 1):
                     rows = self.at(self.rows, (half * LANES, self.stride), (done, 1))
                     columns = self.at(self.columns, (half * LANES, self.stride), (done, LANES))
-                    call(builder, "tileloadd64", byte(4 + half), rows, self.stride)
+                    call(builder, "tileloaddt164", byte(4 + half), rows, self.stride)
                     call(builder, "tileloadd64", byte(6 + half), columns, number(line))
                 for tile, (i, j) in quarters:
                     call(builder, "tdpbssd", byte(tile), byte(4 + i), byte(6 + j))

@@ -20,6 +20,7 @@ from ..compiler.simd import (
     lines,
     load,
     load_integers,
+    prefetch,
     splat,
     store,
     store_integers,
@@ -142,15 +143,18 @@ def _multiply(
 ) -> None:
     """`total` is of the rows' values, and `mean` of the columns'."""
     (height, width), sums = block.shape, lines(2 * SIDE).view(np.int32)
+    pace = -(-rows.shape[1] * SIDE // (2 * height * len(stops)))
     start_squares(columns)
     for c in range(0, width, SIDE):
-        for i in range(0, height, SIDE):
-            for k in range(len(stops)):
+        ahead = (left + c + SIDE) * rows.shape[1]  # the next columns are fetched meanwhile
+        for k in range(len(stops)):
+            for i in range(0, height, SIDE):
                 multiply_square(rows, columns, sums, top + i, left + c, stops[k - 1] if k else 0, stops[k])
                 for half in range(0, SIDE, LANES):
                     there = k * len(rows) + left + c + half
                     centre, factor = load(mean, there), load(scale, there)
                     for j in range(SIDE):
+                        prefetch(columns, ahead := ahead + pace)
                         own, at = np.uint64(top + i + j), (i + j) * width + c + half
                         r = (load_integers(sums, j * SIDE + half) - centre * total[k, own]) * (factor * scale[k, own])
                         store(block, at, r + load(block, at) if k else r)
