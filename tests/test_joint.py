@@ -27,7 +27,10 @@ def chains_for(matrices, r, n, odds, relative_odds, tail):
     """With exact LD, and no room for the safety net."""
     size = r.shape[1]
     own = LocalPrior(np.full((size, 1), odds), np.full((size, 1), UNIT**2), np.ones((3, 1)))
-    bands, h = [band_of(each, np.zeros(size)) for each in matrices], np.full((3, size), 0.4)
+    bands, h = (
+        [band_of(each, np.zeros(size)).take(np.flatnonzero(k)) for each, k in zip(matrices, n, strict=True)],
+        np.full((3, size), 0.4),
+    )
     row = [*np.log(relative_odds), *np.log(SD), tail, *RHO[np.tril_indices(3, -1)]]
     prior, lanes = JointPrior(np.array([row]), 3, Prior(np.zeros((1, 4)))), np.zeros(16, int)
     problem = JointProblem(bands, r[:, :, None], n, h * (n > 0), [10**12] * 3, ERRORS, prior, own, 10**30, [0])

@@ -98,11 +98,11 @@ class Chains:
         for done in range(0, sweeps, SWEEPS_PER_PASS):
             weigh_regions(*state, self._regions, self._n, self._allowance, self._error, self._ridge)
             self._passes += 1
-            blocks, count = block_edges(self._band, self._passes), min(SWEEPS_PER_PASS, sweeps - done)
+            blocks = block_edges(len(self._error), block_tiles(self._band), self._passes)
             data = (self._r, self._n, self._error, self._ridge)
             prior = (self._odds, self._spread, self._shares, self._widths)
             chains = (self._normals, self._random, *state, total, evidence)
-            mixture_sweeps(self._band.rounded, blocks, count, data, prior, chains)
+            mixture_sweeps(self._band.rounded, blocks, min(SWEEPS_PER_PASS, sweeps - done), data, prior, chains)
 
 
 def regions_of(band: Band) -> np.ndarray:
@@ -111,10 +111,14 @@ def regions_of(band: Band) -> np.ndarray:
     return np.searchsorted(centres, centres + np.array([[-REGION], [REGION]]))
 
 
-def block_edges(band: Band, passes: int, most: float = np.inf) -> np.ndarray:
-    """The bounds, in tiles, of the blocks that a pass sweeps, each of at `most` so many."""
-    size = max(2, round(min(np.mean(band.last - band.first) / (BLOCKS_PER_ROW * TILE), most)))
-    return np.array([0, *range(1 + int(passes * _GOLDEN % 1 * size), len(band.first), size), len(band.first)])
+def block_tiles(band: Band) -> int:
+    return round(np.sum(band.last - band.first) / (BLOCKS_PER_ROW * max(band.padded_size, 1)))
+
+
+def block_edges(tiles: int, size: int, passes: int) -> np.ndarray:
+    """The bounds, in tiles, of the blocks of this `size` that a pass sweeps."""
+    size = max(size, 2)
+    return np.array([0, *range(1 + int(passes * _GOLDEN % 1 * size), tiles, size), tiles])
 
 
 @kernel

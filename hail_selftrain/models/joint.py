@@ -11,7 +11,7 @@ from ..compiler.simd import LANES, aligned_zeros
 from ..ld.band import TILE, Band
 from .batches import Batches
 from .bayes import BayesMixture, burn_in, n_sweeps, sample_posterior
-from .chains import LARGE_EFFECT, SWEEPS_PER_PASS, WARMING, block_edges, regions_of, weigh_regions
+from .chains import LARGE_EFFECT, WARMING, block_edges, block_tiles, regions_of, weigh_regions
 from .joint_prior import JointPrior, nearest_correlation
 from .kernels.gibbs import NORMAL_POOL, SLABS
 from .kernels.joint import fixed_layout, joint_sweeps
@@ -21,6 +21,7 @@ from .protocol import Posterior, Settings
 
 MOST_STUDIES = 6  # in one model, so that the time for a study stops growing
 _LEAST_ERROR_EIGENVALUE = 0.15  # of C, whose smallest directions are the least sure
+_SWEEPS_PER_PASS = 10  # at most; more than for one study, since a pass reads K bands
 _CACHED_VECTORS = 1 << 14  # what is fixed for a block stays in the processor's cache
 _EMPTY = np.empty((0, LANES), np.float32)
 
@@ -30,6 +31,7 @@ class JointProblem:
     """One segment, at every variant that any of K studies has.
 
     `r` is K × variants × columns, and `n` and `heterozygosity` are K × variants, and 0 where a study lacks the variant.
+    Its `ld` is among the variants that it has.
     `errors` is C, the errors' correlation. `base` is the `prior`'s, at the studies' `mean_heterozygosity`.
     `start` is as in `Problem`, with the studies end to end.
     """
@@ -45,6 +47,11 @@ class JointProblem:
     n_variants: int
     seed: list[int]
     start: np.ndarray | None = None
+
+    def ld_product(self, study: int, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """x'Ry on one study's LD."""
+        has = self.heterozygosity[study] > 0
+        return x[has].T @ (self.ld[study] @ y[has])
 
 
 def mean_heterozygosity(heterozygosity: np.ndarray) -> np.ndarray:
@@ -82,32 +89,36 @@ class JointChains:
 
     def __init__(self, problem: JointProblem, column: np.ndarray, shrinkage: np.ndarray, widening: float) -> None:
         self._problem, self._column, rng = problem, column, np.random.default_rng(problem.seed)
-        (count, self._size), rows, bands = problem.n.shape, problem.ld[0].padded_size, problem.ld
+        (count, self._size), (bands, own) = problem.n.shape, zip(*(each.in_place() for each in problem.ld), strict=True)
         lanes = np.resize(np.arange(len(column)), LANES)  # spare lanes repeat the first ones
         column, shrinkage = column[lanes], shrinkage[lanes]
-        self._bands = tuple(band.rounded for band in bands)
+        self._bands, self._rows = bands, max(band.padded_size for band in bands) + TILE
+        self._row_of = np.full((count, self._size + -self._size % TILE), self._rows - 1)
+        for row_of, rows, h, n in zip(self._row_of, own, problem.heterozygosity, problem.n, strict=True):
+            row_of[np.flatnonzero(h > 0)] = np.where(n[h > 0] > 0, rows, self._rows - 1)
+        self._places = (self._row_of[:, : self._size] + self._rows * np.arange(count)[:, None]).ravel()
 
-        self._n = np.pad(problem.n, [(0, 0), (0, rows - self._size)]).astype(np.float32)
-        masks, pattern = np.unique((1 << np.arange(count)) @ (self._n > 0), return_inverse=True)
+        self._n = self._by_row(problem.n)
+        masks, pattern = np.unique((1 << np.arange(count)) @ (self._row_of < self._rows - 1), return_inverse=True)
         has = (masks[:, None] >> np.arange(count)) % 2
         errors = sampled_errors(problem.errors)
         inverses = np.linalg.inv(np.where(np.eye(count), 1, errors * has[:, None] * has[:, :, None]))
-        self._r, self._patterns = _stacked(problem.r[:, :, column], rows), (pattern, inverses.astype(np.float32))
+        self._r, self._patterns = self._by_row(problem.r.take(column, axis=2)), (pattern, inverses.astype(np.float32))
         self._allowances = [
             to_lanes(np.array([0 * shrinkage + PANEL_ERROR / n_ref, shrinkage * RIDGE, shrinkage * RIDGE_PER_ERROR]), 3)
             for n_ref in problem.n_ref
         ]
         self._regions = [regions_of(band) for band in bands]
         self._typical_n = np.broadcast_to(self._n.max(axis=1, keepdims=True), self._n.shape).copy()
-        self._error, self._ridge = aligned_zeros(2, count, rows // TILE, LANES)
-        self._prior = self._lane_prior(column, widening, rows)
+        self._error, self._ridge = aligned_zeros(2, count, self._rows // TILE, LANES)
+        self._prior = self._lane_prior(column, widening)
         self._normals = rng.standard_normal(NORMAL_POOL + LANES**2, np.float32)
         self._random = aligned_zeros(LANES, dtype=np.uint32)
         self._random[:] = rng.integers(1 << 32, size=LANES)
-        self._effects, self._fitted = aligned_zeros(count, rows, LANES), aligned_zeros(count, LANES, rows)
+        self._effects, self._fitted = aligned_zeros(count, self._rows, LANES), aligned_zeros(count, LANES, self._rows)
         self._passes = 0
 
-    def _lane_prior(self, column: np.ndarray, widening: float, rows: int) -> tuple[np.ndarray, ...]:
+    def _lane_prior(self, column: np.ndarray, widening: float) -> tuple[np.ndarray, ...]:
         prior, base, h = self._problem.prior, self._problem.base, self._problem.heterozygosity
         relative = np.sqrt(h / mean_heterozygosity(h)).astype(np.float32)
         spread = np.sqrt(widening * base.variance)[:, column]
@@ -122,16 +133,16 @@ class JointChains:
         widths = np.vstack([np.outer(SLAB_VARIANCES, np.ones(LANES)), net])
         by_lane = by_component, widths, np.linalg.inv(rho).transpose(1, 2, 0), np.linalg.det(rho) ** -0.5
         flat = (to_lanes(each.reshape(-1, LANES), each.size // LANES) for each in by_lane)
-        return to_lanes(odds, rows), _stacked(sd, rows), *flat
+        return to_lanes(odds, self._row_of.shape[1]), self._by_row(sd), *flat
 
     @property
     def effects(self) -> np.ndarray:
         """The latest draws."""
-        return self._end_to_end(self._effects).copy()
+        return self._end_to_end(self._effects)
 
     def resume(self, effects: np.ndarray) -> None:
-        self._effects[:, : self._size] = effects.reshape(len(self._n), self._size, LANES)
-        for fitted, band, own in zip(self._fitted, self._problem.ld, self._effects, strict=True):
+        self._effects = self._by_row(effects.reshape(len(self._n), self._size, LANES))
+        for fitted, band, own in zip(self._fitted, self._bands, self._effects, strict=True):
             add_changes(band.rounded, 0, own.ravel(), fitted)
 
     def settle(self, sweeps: int) -> None:
@@ -146,15 +157,14 @@ class JointChains:
 
     def posterior(self, sweeps: int) -> tuple[np.ndarray, np.ndarray]:
         """That mean, and the PIP: the chance of a shared effect, or of the study's own."""
-        rows = self._n.shape[1]
-        pips = aligned_zeros(self._n.size + rows, LANES)
-        mean = self.run(sweeps, pips)
-        return mean, self._end_to_end(pips[rows:].reshape(-1, rows, LANES) + pips[:rows]) / sweeps
+        pips = aligned_zeros(1 + len(self._n), self._row_of.shape[1], LANES)
+        mean = self.run(sweeps, pips.reshape(-1, LANES))
+        return mean, (pips[1:, : self._size] + pips[0, : self._size]).reshape(-1, LANES) / sweeps
 
     def evidence(self, sweeps: int) -> tuple[Evidence, np.ndarray]:
         """The score of each column's coefficients, and its covariance over tiles as their information; and the chance
         of an effect in any study, variants × columns."""
-        (count, rows), prior, columns = self._n.shape, self._problem.prior, self._problem.r.shape[2]
+        (count, rows), prior, columns = self._row_of.shape, self._problem.prior, self._problem.r.shape[2]
         sums = aligned_zeros(rows // TILE * (count**2 + count + 2), LANES)
         pips = aligned_zeros((1 + count) * rows, LANES)
         self._sweep(sweeps, _EMPTY, pips, sums)
@@ -180,7 +190,14 @@ class JointChains:
         return Evidence(tiles.sum(axis=1), centred.transpose(0, 2, 1) @ centred), by_variant.sum(axis=0)[: self._size]
 
     def _end_to_end(self, values: np.ndarray) -> np.ndarray:
-        return values.reshape(len(self._n), -1, LANES)[:, : self._size].reshape(-1, LANES)
+        return values.reshape(-1, LANES).take(self._places, axis=0)
+
+    def _by_row(self, values: np.ndarray) -> np.ndarray:
+        """From K × variants, with zeros in the spare rows."""
+        spread = aligned_zeros(len(values), self._rows, *values.shape[2:])
+        spread.reshape(-1, *values.shape[2:])[self._places] = values.reshape(-1, *values.shape[2:])
+        spread[:, -1] = 0
+        return spread
 
     def _sweep(
         self,
@@ -191,19 +208,15 @@ class JointChains:
         trust: float = 1,
     ) -> None:
         n, typical = self._n * np.float32(trust), self._typical_n * np.float32(trust)
-        state = self._effects, self._fitted
-        for done in range(0, sweeps, SWEEPS_PER_PASS):
-            for own in zip(*state, self._regions, typical, self._allowances, self._error, self._ridge, strict=True):
-                weigh_regions(*own)
+        state, passes = (self._effects, self._fitted), -(-sweeps // _SWEEPS_PER_PASS)
+        most = min(_CACHED_VECTORS // (TILE * fixed_layout(len(n))[3]), max(map(block_tiles, self._bands)))
+        for number in range(passes):
+            for k, regions in enumerate(self._regions):
+                found = (each[k, : regions.shape[1]] for each in (self._error, self._ridge))
+                weigh_regions(self._effects[k], self._fitted[k], regions, typical[k], self._allowances[k], *found)
             self._passes += 1
-            data = self._r, n, self._error, self._ridge, *self._patterns
+            data = self._row_of, self._r, n, self._error, self._ridge, *self._patterns
             chains = self._normals, self._random, *state, total, pips, evidence
-            most = _CACHED_VECTORS // (TILE * fixed_layout(len(n))[3])
-            blocks, count = block_edges(self._problem.ld[0], self._passes, most), min(SWEEPS_PER_PASS, sweeps - done)
-            joint_sweeps(self._bands, blocks, count, data, self._prior, chains)
-
-
-def _stacked(values: np.ndarray, rows: int) -> np.ndarray:
-    padded = aligned_zeros(len(values), rows, LANES)
-    padded[:, : values.shape[1]] = values
-    return padded
+            blocks = block_edges(self._row_of.shape[1] // TILE, most, self._passes)
+            bands = tuple(band.rounded for band in self._bands)
+            joint_sweeps(bands, blocks, (sweeps + number) // passes, data, self._prior, chains)

@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from ..ld.band import Band
 from ..models.joint import Joint, JointProblem, mean_heterozygosity, sampled_errors
 from ..models.protocol import Posterior, Settings
 from ..sumstats.folds import FOLDS
@@ -21,15 +22,14 @@ class _Solved(NamedTuple):
 
 def joint_problem(peers: Peers, data: Data) -> JointProblem:
     together, first = peers.together, peers.works[0]
-    variants, count, prior = first.ld.variants, len(peers.works), together.prior
+    variants, count, prior = peers.variants, len(peers.works), together.prior
     assert prior is not None
     r = np.zeros((count, len(variants), FOLDS if data == "folds" else 1), np.float32)
     (n, heterozygosity), bands, n_ref = np.zeros((2, count, len(variants))), [], []
     for k, work in enumerate(peers.works):
-        split = None if data == "whole" else work.ld.split(variants)
-        bands.append((split.band if split else work.ld.band(variants)).shrunk(work.plan.ld_shrinkage))
-        n_ref.append((split or work.ld.segment).n_ref)
         if not len(work.variants):
+            bands.append(Band(np.zeros(0)))
+            n_ref.append(work.ld.segment.n_ref)
             continue
         if data == "whole":
             work = work if k < together.n_targets else work.after_qc_on_everyone()
@@ -37,8 +37,14 @@ def joint_problem(peers: Peers, data: Data) -> JointProblem:
         else:
             work, folds = work.after_qc()
             own_r, own_n = folds.statistics(folded=data == "folds")
+        bands.append((work.band if data == "whole" else work.split.band).shrunk(work.plan.ld_shrinkage))
+        n_ref.append((work.ld.segment if data == "whole" else work.split).n_ref)
         at = np.searchsorted(variants, work.variants)
-        r[k, at], n[k, at], heterozygosity[k, at] = own_r, own_n / work.plan.noise.inflation, work.study.heterozygosity
+        r[k, at], n[k, at], heterozygosity[k, at] = (
+            own_r,
+            own_n / work.plan.noise.inflation,
+            np.maximum(work.study.heterozygosity, 1e-9),
+        )
     prior = prior if data == "folds" else prior.pooled()
     base = prior.base.at(mean_heterozygosity(heterozygosity), first.segment_features.annotations[variants])
     size = max(plan.n_variants for plan in together.plans)
@@ -57,12 +63,14 @@ def joint_posterior(work: Work, data: Data, grid: list[Settings], draws: int) ->
                 if kind is Joint:
                     weights[everything.index(settings)] += weight
         if data == "whole" and (given := [each.given for each in peers.works if each.given is not None]):
-            problem = replace(problem, start=np.concatenate(given[0][:, work.ld.variants]))
+            problem = replace(problem, start=np.concatenate(given[0][:, peers.variants]))
         posterior = Joint().posterior(problem, weights if weights.any() else None, max(draws, 1))
         peers.found[data] = _Solved(problem, posterior)
-    rows = work.plan.study * len(work.ld.variants) + np.searchsorted(work.ld.variants, work.variants)
+    rows = work.plan.study * len(peers.variants) + np.searchsorted(peers.variants, work.variants)
     chosen = [everything.index(settings) for settings in grid]
-    return Posterior(*(values[rows][:, :, chosen] for values in vars(peers.found[data].posterior).values()))
+    return Posterior(
+        *(values.take(rows, axis=0).take(chosen, axis=2) for values in vars(peers.found[data].posterior).values())
+    )
 
 
 def joint_last_draws(work: Work, data: Data) -> np.ndarray | None:
@@ -71,7 +79,7 @@ def joint_last_draws(work: Work, data: Data) -> np.ndarray | None:
     if work.peers.found.setdefault("first", work.plan.study) != work.plan.study:
         return None
     problem, posterior = work.peers.found[data]
-    return work.ld.spread(work.ld.variants, posterior.draws[..., 0].reshape(*problem.n.shape, -1))
+    return work.ld.spread(work.peers.variants, posterior.draws[..., 0].reshape(*problem.n.shape, -1))
 
 
 def overlap_sensitivity(work: Work) -> np.ndarray:
@@ -86,5 +94,6 @@ def overlap_sensitivity(work: Work) -> np.ndarray:
         return np.zeros(len(problem.n))
     draws = posterior.draws[..., 0].reshape(*problem.n.shape, FOLDS, -1)
     steps = (draws[..., 1] - draws[..., 0]) / np.sqrt(2)
-    traces, n = np.einsum("kij,ij->k", steps, problem.ld[own] @ steps[own]) / FOLDS, problem.n.max(axis=1)
+    products = problem.ld_product(own, np.hstack(steps), steps[own]).reshape(-1, FOLDS, FOLDS)
+    traces, n = np.einsum("kii->k", products) / FOLDS, problem.n.max(axis=1)
     return np.linalg.solve(sampled_errors(problem.errors), traces * np.sqrt(n / n[own]))

@@ -103,9 +103,11 @@ class SegmentLD:
 
 @dataclass
 class Peers:
-    """The works of the studies that are fitted `together` on one segment, and what has been `found` of them all."""
+    """The works of the studies that are fitted `together` on one segment, the `variants` that any has, and what has
+    been `found` of them all."""
 
     together: Together
+    variants: np.ndarray
     works: list["Work"] = field(default_factory=list)
     found: dict[Any, Any] = field(default_factory=dict)
 

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from ...compiler.jit import inline, kernel
+from ...compiler.jit import bare_kernel, inline, kernel
 from ...compiler.simd import (
     LANES,
     dot,
@@ -30,7 +30,7 @@ from ...compiler.simd import (
     transpose,
     uniform,
 )
-from ...ld.band import ROUNDING, TILE, row_start
+from ...ld.band import ROUNDING, TILE, Arrays, row_start
 from .gibbs import NORMAL_POOL, SLABS
 from .sweeps import add_changes, add_rows
 
@@ -72,82 +72,119 @@ _layout = inline(fixed_layout)
 def joint_sweeps(bands: Any, blocks: np.ndarray, sweeps: int, data: Any, prior: Any, chains: Any) -> None:
     """`bands` is a tuple of the studies' `Band.rounded`. So K is known to the compiler, which unrolls the loops.
 
-    `data` is r (K × variants × 16), n (K × variants; 0 if missing), error and ridge (K × tiles × 16), each variant's
-    pattern of missing studies, and C⁻¹ by pattern. `prior` is the odds (variants × 16), sd (like r), each component's
-    share of the odds ((1 + K) × slabs × 16: shared, then private), the widths w, ρ⁻¹ (K × K × 16) and 1/√|ρ|.
+    A study's values are at the rows of its own band, and its last row is spare, with zeros, for the variants that it
+    lacks. `data` is each variant's row (K × variants), r (K × rows × 16), n (K × rows), error and ridge (K × tiles ×
+    16), each variant's pattern of missing studies, and C⁻¹ by pattern. `prior` is the odds (variants × 16), sd (like
+    r), each component's share of the odds ((1 + K) × slabs × 16: shared, then private), the widths w, ρ⁻¹ (K × K × 16)
+    and 1/√|ρ|.
 
     Each study's conditional mean is added to `total` (like r), and the chances of a shared and of each private effect
     to `pips` ((1 + K) × variants × 16). `evidence` is tiles × (K² + K + 2) × 16: Σp·E[xx']/w and Σp over the shared
     slabs; Σp·(E[x²]/w − 1) for each study's private ones; and Σp·slab. The last slab is a safety net, and counts only
     in that last sum. Any of the three may be empty.
     """
-    K, (r, _, _, _, pattern, inverse_c), (_, sd, _, widths, _, _) = len(bands), data, prior
-    normals, state, effects, fitted, total, pips, evidence = chains
-    width, rows, most = _layout(K)[3], effects.shape[1], 0
-    for block in range(len(blocks) - 1):
-        most = max(most, (blocks[block + 1] - blocks[block]) * TILE)
-    fixed, near, net = lines(most * width), lines(K * most), lines(K * most).reshape(K, -1)
-    local, changes, ld = lines(K * LANES).reshape(K, -1), lines(K * LANES).reshape(K, -1), lines(K * LANES)
-    z, a, new, y, chances = lines(K), lines(K), lines(K), lines(SLABS * K), lines(SLABS * (1 + K))
-    for block in range(len(blocks) - 1):
+    K, effects, fitted = len(bands), chains[2], chains[3]
+    width, rows, spans = _layout(K)[3], effects.shape[1], _spans(data[0], blocks, effects.shape[1] - 1)
+    most = tiles = 0
+    for block, span in enumerate(spans):
+        tiles = max(tiles, blocks[block + 1] - blocks[block])
+        for start, stop in span:
+            most = max(most, stop - start)
+    fixed = lines(tiles * TILE * width)
+    near, net, opened = lines(K * most).reshape(K, -1), lines(K * most).reshape(K, -1), np.empty(K, np.int64)
+    squares = lines(3 * K * LANES).reshape(3, K, -1)
+    groups = squares[0], squares[1], squares[2]
+    scratch = lines(K), lines(K), lines(K), lines(SLABS * K), lines(SLABS * (1 + K))
+    for block, span in enumerate(spans):
         top, bottom = blocks[block] * TILE, blocks[block + 1] * TILE
-        size = bottom - top
         _set_fixed(bands, fixed, top, bottom, data, prior)
         for k in range(K):
+            start, size, opened[k] = span[k, 0], span[k, 1] - span[k, 0], -1
             for i in range(size):
-                _put(net, k * most + i, _get(effects, k * rows + top + i))
-            for lane in range(k * LANES, (k + 1) * LANES):
+                _put(net, k * most + i, _get(effects, k * rows + start + i))
+            for lane in range(LANES):
                 for c in range(0, size, LANES):
-                    store(near, lane * size + c, load(fitted, lane * rows + top + c))
-        for step in range(0, sweeps * size, LANES):
-            group = top + step % size
-            t = group // TILE
-            for k in range(K):
-                transpose(near, k * LANES * size + group - top, size, local[k])
-                values, offset, first, last = bands[k]
-                row = row_start(offset, first, last, group) + group
-                for i in range(LANES):
-                    _put(ld, k * LANES + i, load_integers(values, row + i * (last[t] - first[t])) * ROUNDING)
-            for i in range(LANES):
-                j, own = group + i, (group + i - top) * width
-                for k in range(K):
-                    u = _get(r, k * rows + j) + _get(effects, k * rows + j) - _get(local, k * LANES + i)
-                    _put(z, k, u * _get(fixed, own + k))
-                _whiten(K, z, inverse_c, np.uint64(pattern[j]), fixed, own, a, y, chances)
-                spike, mass = _weigh(K, fixed, own, a, chances)
-                left, window = uniform(state) * mass - spike, (np.int64(state[0]) >> 8) % NORMAL_POOL
-                is_null = not nonzero_lanes(if_less(left, 0.0, 0.0, 1.0))
-                for k in range(K):
-                    _put(new, k, splat(0.0))
-                if not is_null:
-                    _draw(K, fixed, own, a, y, chances, left, normals, window, new)
-                for k in range(K):
-                    drawn = _get(new, k) * _get(sd, k * rows + j)
-                    change = drawn - _get(effects, k * rows + j)
-                    _put(changes, k * LANES + i, change)
-                    _put(effects, k * rows + j, drawn)
-                    if nonzero_lanes(change):
-                        for later in range(i + 1, LANES):
-                            _add(local, k * LANES + later, change * ld[np.uint64((k * LANES + i) * LANES + later)])
-                inverse = 1.0 / mass
-                if len(total):
-                    _mean(K, fixed, own, a, y, chances, new)
-                    for k in range(K):
-                        _add(total, k * rows + j, _get(new, k) * (_get(sd, k * rows + j) * inverse))
-                for k in range(1 + K if len(pips) else 0):
-                    p = load_four(chances, k * SLABS * LANES, LANES)
-                    _add(pips, k * rows + j, ((p[0] + p[1]) + (p[2] + p[3])) * inverse)
-                if len(evidence):
-                    _add_evidence(K, fixed, own, a, y, chances, inverse, widths, z, evidence, t * (K * K + K + 2))
-            for k in range(K):
-                values, offset, first, last = bands[k]
-                row, span = row_start(offset, first, last, group), last[t] - first[t]
-                start = max(first[t], top if step < (sweeps - 1) * size else group + LANES)
-                add_rows(values, row, span, changes[k], near, k * LANES * size - top, size, start, min(last[t], bottom))
+                    store(near, k * LANES * most + lane * size + c, load(fitted, (k * LANES + lane) * rows + start + c))
+        for _ in range(sweeps):
+            _sweep(bands, top, bottom, span, data, prior, chains, (fixed, near, opened, groups, scratch))
         for k in range(K):
+            start, size = span[k, 0], span[k, 1] - span[k, 0]
             for i in range(size):
-                _put(net, k * most + i, _get(effects, k * rows + top + i) - _get(net, k * most + i))
-            add_changes(bands[k], top, net[k, : size * LANES], fitted[k])
+                _put(net, k * most + i, _get(effects, k * rows + start + i) - _get(net, k * most + i))
+            add_changes(bands[k], start, net[k, : size * LANES], fitted[k])
+
+
+@bare_kernel
+def _sweep(bands: Any, top: int, bottom: int, span: np.ndarray, data: Any, prior: Any, chains: Any, room: Any) -> None:
+    """A block, once. Each study has `opened` a group of its own rows, whose `local` fit follows every draw."""
+    K, (row_of, r, _, _, _, pattern, inverse_c), (_, sd, _, widths, _, _) = len(bands), data, prior
+    normals, state, effects, _, total, pips, evidence = chains
+    fixed, near, opened, (local, changes, ld), (z, a, new, y, chances) = room
+    width, rows = _layout(K)[3], effects.shape[1]
+    for j in range(top, bottom):
+        own = (j - top) * width
+        for k in range(K):
+            row = row_of[np.uint64(k), np.uint64(j)]
+            if row // LANES != opened[k] and row < rows - 1:
+                _turn_to(bands[k], opened[k], row // LANES, span[k], near[k], local[k], changes[k], ld[k])
+                opened[k] = row // LANES
+            u = _get(r, k * rows + row) + _get(effects, k * rows + row) - _get(local, k * LANES + row % LANES)
+            _put(z, k, u * _get(fixed, own + k))
+        _whiten(K, z, inverse_c, np.uint64(pattern[j]), fixed, own, a, y, chances)
+        spike, mass = _weigh(K, fixed, own, a, chances)
+        left, window = uniform(state) * mass - spike, (np.int64(state[0]) >> 8) % NORMAL_POOL
+        for k in range(K):
+            _put(new, k, splat(0.0))
+        if nonzero_lanes(if_less(left, 0.0, 0.0, 1.0)):
+            _draw(K, fixed, own, a, y, chances, left, normals, window, new)
+        for k in range(K):
+            at = k * rows + row_of[np.uint64(k), np.uint64(j)]
+            drawn, i = _get(new, k) * _get(sd, at), at % LANES
+            change = drawn - _get(effects, at)
+            if nonzero_lanes(change):
+                _put(effects, at, drawn)
+                _add(changes, k * LANES + i, change)
+                for other in range(LANES):
+                    _add(local, k * LANES + other, change * ld[np.uint64(k), np.uint64(i * LANES + other)])
+        inverse = 1.0 / mass
+        if len(total):
+            _mean(K, fixed, own, a, y, chances, new)
+            for k in range(K):
+                at = k * rows + row_of[np.uint64(k), np.uint64(j)]
+                _add(total, at, _get(new, k) * (_get(sd, at) * inverse))
+        for k in range(1 + K if len(pips) else 0):
+            p = load_four(chances, k * SLABS * LANES, LANES)
+            _add(pips, k * len(pattern) + j, ((p[0] + p[1]) + (p[2] + p[3])) * inverse)
+        if len(evidence):
+            _add_evidence(K, fixed, own, a, y, chances, inverse, widths, z, evidence, j // TILE * (K * K + K + 2))
+
+
+@kernel
+def _spans(row_of: np.ndarray, blocks: np.ndarray, spare: int) -> np.ndarray:
+    """Blocks × K × 2: the bounds of the whole groups of rows that hold each study's part of a block."""
+    spans = np.zeros((len(blocks) - 1, len(row_of), 2), np.int64)
+    for block, span in enumerate(spans):
+        for k in range(len(row_of)):
+            for row in row_of[k, blocks[block] * TILE : blocks[block + 1] * TILE]:
+                if row < spare:
+                    span[k, 0] = span[k, 0] if span[k, 1] else row // LANES * LANES
+                    span[k, 1] = (row // LANES + 1) * LANES
+    return spans
+
+
+@bare_kernel
+def _turn_to(band: Arrays, old: int, new: int, span: Any, near: Any, local: Any, changes: Any, ld: Any) -> None:
+    """Add the `changes` of any `old` group of rows to `near`, and fill `local` and `ld` for the `new` one."""
+    (values, offset, first, last), (top, bottom) = band, span
+    if old >= 0:
+        t, row = old * LANES // TILE, row_start(offset, first, last, old * LANES)
+        start, stop = max(first[t], top), min(last[t], bottom)
+        add_rows(values, row, last[t] - first[t], changes, near, -top, bottom - top, start, stop)
+    t, row = new * LANES // TILE, row_start(offset, first, last, new * LANES) + new * LANES
+    transpose(near, new * LANES - top, bottom - top, local)
+    for i in range(LANES):
+        _put(changes, i, splat(0.0))
+        _put(ld, i, load_integers(values, row + i * (last[t] - first[t])) * ROUNDING)
 
 
 @inline
@@ -254,7 +291,7 @@ def _add_evidence(
 
 @kernel
 def _set_fixed(bands: Any, fixed: np.ndarray, top: int, bottom: int, data: Any, prior: Any) -> None:
-    _, n, error, ridge, pattern, inverse_c = data
+    row_of, _, n, error, ridge, pattern, inverse_c = data
     odds, sd, shares, widths, inverse_rho, normaliser = prior
     K, rows = len(bands), n.shape[1]
     factors, private, weight, width = _layout(K)
@@ -269,10 +306,11 @@ def _set_fixed(bands: Any, fixed: np.ndarray, top: int, bottom: int, data: Any, 
     for j in range(top, bottom):
         own, seen = (j - top) * width, np.uint64(pattern[j])
         for k in range(K):
-            tile = (k * rows + j) // TILE
+            row = row_of[k, j]
+            tile = (k * rows + row) // TILE
             diagonal = 1.0 + _get(ridge, tile)
-            s = inverse_root(diagonal * (1.0 + _get(error, tile) * n[k, j])) * np.sqrt(n[k, j])
-            d = s * diagonal * _get(sd, k * rows + j)
+            s = inverse_root(diagonal * (1.0 + _get(error, tile) * n[k, row])) * np.sqrt(n[k, row])
+            d = s * diagonal * _get(sd, k * rows + row)
             _put(fixed, own + k, s)
             _put(fixed, own + K + k, d)
             for m in range(SLABS):

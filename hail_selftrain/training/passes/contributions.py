@@ -45,7 +45,7 @@ def _task(work: Work) -> Products:
         without = _halves(replace(problem, n=problem.n * others, seed=[*problem.seed, k + 1]))
         for target in set(range(n_targets)) - {k}:
             first, second = np.stack([whole[target], without[target]], axis=2).transpose(1, 0, 2)
-            product = first.T @ (problem.ld[target] @ second)
+            product = problem.ld_product(target, first, second)
             covariance[target, k] = (product + product.T) / 2
     covariance[range(n_targets), range(n_targets)] = 1
     return Products(covariance)

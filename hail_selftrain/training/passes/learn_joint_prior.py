@@ -61,4 +61,6 @@ def _task(work: Work) -> Round:
         chains.run(3)
     joint, pip = chains.evidence(_SWEEPS)
     local = replace(problem.base, odds=problem.base.odds * problem.prior.odds.sum(axis=1).astype(np.float32))
-    return Round(joint, odds_evidence(pip, local, work.segment_features.annotations[work.ld.variants]), chains.effects)
+    return Round(
+        joint, odds_evidence(pip, local, work.segment_features.annotations[work.peers.variants]), chains.effects
+    )
