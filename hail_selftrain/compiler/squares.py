@@ -155,4 +155,5 @@ def _intrinsics() -> tuple[Any, Any, Any]:
     return extending.intrinsic(start), extending.intrinsic(finish), extending.intrinsic(multiply)
 
 
-start_squares, finish_squares, multiply_square = _intrinsics() if IS_TESTED else (None,) * 3
+_operations: Any = _intrinsics() if IS_TESTED else (None,) * 3
+start_squares, finish_squares, multiply_square = _operations

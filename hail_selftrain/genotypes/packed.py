@@ -157,7 +157,7 @@ def _decode(row: np.ndarray, dosages: bool, codes: np.ndarray) -> None:
 def _count_dosages(row: np.ndarray) -> tuple[int, int, int]:
     missing = total = squares = 0
     for j in range(len(row)):
-        code = np.int64(row[j])
+        code: Any = np.int64(row[j])
         missing += code == MISSING_DOSAGE
         total += code
         squares += code * code
@@ -253,8 +253,19 @@ def _pack_calls(fours: np.ndarray) -> np.ndarray:
 
 @kernel
 def _take_calls(packed: np.ndarray, people: np.ndarray) -> np.ndarray:
-    taken = np.zeros((len(packed), (len(people) + 3) // 4), np.uint8)
+    taken = np.empty((len(packed), (len(people) + 3) // 4), np.uint8)
+    codes, places = (
+        np.zeros(4 * packed.shape[1] + 4, np.uint8),
+        np.full(4 * taken.shape[1], 4 * packed.shape[1], np.uint32),
+    )
+    for j, person in enumerate(people):
+        places[j] = person
+    fours = codes.view(np.uint32)
     for i in range(len(packed)):
-        for j, person in enumerate(people):
-            taken[i, j >> 2] |= (packed[i, person >> 2] >> 2 * (person & 3) & 3) << 2 * (j & 3)
+        for j in range(packed.shape[1]):
+            byte = np.uint32(packed[i, j])
+            fours[j] = (byte | byte << 6 | byte << 12 | byte << 18) & 0x03030303
+        for j in range(taken.shape[1]):
+            a, b, c, d = places[4 * j], places[4 * j + 1], places[4 * j + 2], places[4 * j + 3]
+            taken[i, j] = codes[a] + 4 * codes[b] + 16 * codes[c] + 64 * codes[d]
     return taken

@@ -74,7 +74,7 @@ def write_table(path: str, layout: Layout, *, kept: bool) -> None:
     def write_partition(number: int, _: None) -> tuple[int, list[Any]]:
         part = layout.rows(slice(*spans[number]))
         content, offsets = _end_to_end([pa.scalar(b"\1", pa.large_binary()), *_encode(part)])
-        _, firsts, block = np.unique(offsets[:-1] // _BLOCK_BYTES, return_index=True, return_inverse=True)
+        firsts, block = np.unique(offsets[:-1] // _BLOCK_BYTES, return_index=True, return_inverse=True)[1:]
         blocks = [*(content[a:b] for a, b in pairwise([*offsets[firsts], offsets[-1]])), b"\0"]
         starts = _write_blocks(f"{path}/rows/parts/part-{number}", blocks, kept)
         if kept:

@@ -63,21 +63,10 @@ class Band:
         self.offset = np.concatenate([[0], np.cumsum(TILE * (self.last - self.first))])
         self._values: np.ndarray | None = None
 
-    @classmethod
-    def tapered(cls, correlations: Correlations, coordinate: np.ndarray) -> "Band":
+    @staticmethod
+    def tapered(correlations: Correlations, coordinate: np.ndarray) -> "Band":
         """Correlations times the `taper` of their distance on `coordinate`."""
-        band = cls(coordinate)
-        band._values = aligned_empty(band.offset[-1], dtype=np.int16)
-        place = np.pad((coordinate - coordinate[:1]).astype(np.float32), (0, 2 * TILE))
-        step = TILE * (4 if band.offset[-1] > _WIDE * band.size else 2)
-        for top in range(0, band.size, step):
-            bottom = min(top + step, band.size)
-            right = band.last[(bottom - 1) // TILE]
-            block = correlations(slice(top, bottom), slice(top, min(right + -right % (2 * LANES), band.size)))
-            if any(padding := [-each % LANES for each in block.shape]):
-                block = np.pad(block, [(0, each) for each in padding])
-            _place(band.rounded, np.ascontiguousarray(block, np.float32), top, place, band.size)
-        return band
+        return _Tapered(correlations, coordinate)
 
     def take(self, rows: np.ndarray) -> "Band":
         """The band among ascending `rows`."""
@@ -111,7 +100,7 @@ class Band:
     def rounded(self) -> Arrays:
         """The band as kernels take it, with its values as whole multiples of `ROUNDING`."""
         if self._values is None:
-            self._values = self._filled(aligned_zeros(self.offset[-1], dtype=np.int16))
+            self._values = self._filled()
         return self._values, self.offset, self.first, self.last
 
     @property
@@ -119,8 +108,8 @@ class Band:
         """`rounded`, with a copy of its values as floats."""
         return self.rounded[0] * ROUNDING, self.offset, self.first, self.last
 
-    def _filled(self, zeros: np.ndarray) -> np.ndarray:
-        return zeros
+    def _filled(self) -> np.ndarray:
+        return aligned_zeros(self.offset[-1], dtype=np.int16)
 
     @property
     def padded_size(self) -> int:
@@ -161,6 +150,29 @@ class Band:
         return matrix
 
 
+class _Tapered(Band):
+    """The correlations are found when they are first needed, and what gives them is then let go."""
+
+    def __init__(self, correlations: Correlations, coordinate: np.ndarray) -> None:
+        super().__init__(coordinate)
+        self._correlations = correlations
+
+    def _filled(self) -> np.ndarray:
+        values = aligned_empty(self.offset[-1], dtype=np.int16)
+        place = np.pad((self.coordinate - self.coordinate[:1]).astype(np.float32), (0, 2 * TILE))
+        step = TILE * (4 if self.offset[-1] > _WIDE * self.size else 2)
+        for top in range(0, self.size, step):
+            bottom = min(top + step, self.size)
+            right = int(self.last[(bottom - 1) // TILE])
+            block = self._correlations(slice(top, bottom), slice(top, min(right + -right % (2 * LANES), self.size)))
+            if any(padding := [-each % LANES for each in block.shape]):
+                block = np.pad(block, [(0, each) for each in padding])
+            band = values, self.offset, self.first, self.last
+            _place(band, np.ascontiguousarray(block, np.float32), top, place, self.size)
+        del self._correlations
+        return values
+
+
 class _Part(Band):
     """Some rows and columns of another band. The values are copied only if they are asked for."""
 
@@ -174,8 +186,8 @@ class _Part(Band):
     def in_place(self) -> tuple[Band, np.ndarray]:
         return (self._whole, self._rows) if self.size > _MOST_ROWS * self._whole.size else super().in_place()
 
-    def _filled(self, zeros: np.ndarray) -> np.ndarray:
-        runs = np.flatnonzero(np.diff(self._rows, prepend=-2, append=-2) != 1)
+    def _filled(self) -> np.ndarray:
+        zeros, runs = super()._filled(), np.flatnonzero(np.diff(self._rows, prepend=-2, append=-2) != 1)
         _copy(self._whole.rounded, (zeros, self.offset, self.first, self.last), self._rows, runs)
         return zeros
 

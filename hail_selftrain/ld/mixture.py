@@ -7,7 +7,7 @@ A fixed-effects meta-analysis, or a pooled GWAS adjusted for ancestry, follows t
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -126,6 +126,15 @@ class _Mixture(Segment):
     def people(self, rows: np.ndarray) -> np.ndarray:
         pieces = list(self._pieces(rows))
         return self._side_by_side(len(rows), pieces, [piece.source.people(piece.rows) for piece in pieces], int)
+
+    def scores(self, rows: np.ndarray, effects: np.ndarray) -> np.ndarray:
+        """Without laying the people side by side."""
+        found: dict[int, Any] = {}
+        for piece in self._pieces(rows):
+            own = piece.source.scores(piece.rows, effects[piece.at] * piece.scale[:, None].astype(np.float32))
+            found[piece.population] = found.get(piece.population, 0) + own
+        total = sum(map(len, found.values()))
+        return np.concatenate([found[k] * np.sqrt(total / len(found[k])) for k in sorted(found)])
 
     def _pieces(self, rows: np.ndarray) -> Iterator[_Piece]:
         for part, source in zip(self.ref.parts, self.sources, strict=True):

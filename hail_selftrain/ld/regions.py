@@ -9,6 +9,7 @@ import numpy as np
 from ..calibration import LONGEST_TAPER, TAPER_LENGTH, TAPER_PEOPLE, TAPER_POWER
 from .band import Correlations
 from .decay import GROUP, SCAN_MARKERS, fit_steps, scan_markers
+from .rounded import RoundedPeople
 
 SEGMENT_VARIANTS = 8192
 MANY_PEOPLE = 8000  # a population of more has its LD accumulated, and a longer taper
@@ -65,15 +66,16 @@ def plan_contig(
     """
     people = spread_over(n_people, _SCANNED_PEOPLE)
 
+    def scanned(rows: np.ndarray) -> np.ndarray:
+        return read(rows) if len(people) == n_people else read(rows)[:, people]
+
     def unit_rows(rows: np.ndarray) -> np.ndarray:
-        values = read(rows) if len(people) == n_people else read(rows)[:, people]
-        if len(people) < n_people:
-            values -= values.mean(axis=1, keepdims=True)
+        values = (values := scanned(rows)) - values.mean(axis=1, keepdims=True)
         return values / np.maximum(np.sqrt(np.einsum("ij,ij->i", values, values)), 1e-6)[:, None]
 
     common, length = _common_rows(n_variants, frequency), length or taper_length(n_people)
     markers = common[:: _marker_stride(unit_rows, common, len(people))]
-    steps, long_range = _steps(_sliding(unit_rows, markers), markers, n_variants, len(people), length, cm)
+    steps, long_range = _steps(_sliding(scanned, markers), markers, n_variants, len(people), length, cm)
     if block_ids is not None:
         steps[block_ids[1:] != block_ids[:-1]] = 1
     coordinate = np.concatenate([[0], np.cumsum(steps)])
@@ -165,15 +167,17 @@ def _marker_stride(unit_rows: Callable[[np.ndarray], np.ndarray], common: np.nda
     return max(1, int(lags[max(int(np.count_nonzero(excess > 0.02)) - 1, 0)]) // 16)
 
 
-def _sliding(unit_rows: Callable[[np.ndarray], np.ndarray], markers: np.ndarray) -> Correlations:
+def _sliding(read: Callable[[np.ndarray], np.ndarray], markers: np.ndarray) -> Correlations:
     """Correlations for a scan from left to right, which holds only a few windows of genotypes at a time."""
-    start, held = 0, np.empty((0, 0), np.float32)
+    start = stop = 0
+    held: Correlations
 
     def correlations(rows: slice, columns: slice) -> np.ndarray:
-        nonlocal start, held
-        if columns.stop > start + len(held):
-            start, held = rows.start, unit_rows(markers[rows.start : rows.start + 4 * SCAN_MARKERS])
-        return held[rows.start - start : rows.stop - start] @ held[columns.start - start : columns.stop - start].T
+        nonlocal start, stop, held
+        if columns.stop > stop:
+            start, stop = rows.start, rows.start + 4 * SCAN_MARKERS
+            held = RoundedPeople.of(read(markers[start:stop]))
+        return held(*(slice(each.start - start, each.stop - start) for each in (rows, columns)))
 
     return correlations
 

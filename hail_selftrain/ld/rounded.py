@@ -50,8 +50,15 @@ class RoundedPeople:
         values, (mean, scale) = _room(size, n_people)
         return cls(values, np.array(values.shape[1:]), np.array([n_people]), mean, scale)
 
+    @classmethod
+    def of(cls, people: np.ndarray) -> "RoundedPeople":
+        (rounded := cls.room(*people.shape)).hold(
+            0, np.ascontiguousarray(people, np.float32), np.arange(people.shape[1])
+        )
+        return rounded
+
     def hold(self, top: int, people: np.ndarray, chosen: np.ndarray) -> None:
-        """Take the variants from `top` on, padded to whole vectors, in the `chosen` columns, which ascend."""
+        """Take the variants from `top` on, in the `chosen` columns, which ascend."""
         _round(people, chosen.astype(np.uint32), self._values[top:], self._mean[0, top:], self._scale[0, top:])
 
     @classmethod
@@ -97,12 +104,13 @@ def _room(size: int, n_people: int, n_populations: int = 1) -> tuple[np.ndarray,
 @kernel
 def _round(people: np.ndarray, chosen: np.ndarray, values: np.ndarray, mean: np.ndarray, scale: np.ndarray) -> None:
     n, width = len(chosen), len(chosen) + -len(chosen) % LANES
-    row, counted, is_all = lines(width // LANES), lines(width // LANES), chosen[-1] == n - 1
+    row, counted = lines(width // LANES), lines(width // LANES)
+    unbroken = n // LANES * LANES if chosen[-1] == n - 1 else 0
     counted[:n] = 1
     for i in range(len(people)):
-        for c in range(0, width * is_all, LANES):
+        for c in range(0, unbroken, LANES):
             store(row, c, load(people, i * people.shape[1] + c))
-        for c in range(n * is_all, n):
+        for c in range(unbroken, n):
             row[np.uint64(c)] = people[i, chosen[np.uint64(c)]]
         row[n:] = row[0]
         low = high = splat(row[0])

@@ -95,6 +95,10 @@ class Segment(ABC):
     def people(self, rows: np.ndarray) -> np.ndarray:
         """As many columns like those of `Split.held_out` as there are, for a score that was not fitted here."""
 
+    def scores(self, rows: np.ndarray, effects: np.ndarray) -> np.ndarray:
+        """Those people × the columns of `effects`."""
+        return self.people(rows).T @ effects
+
 
 @dataclass(frozen=True, eq=False)
 class StoredSegment(Segment):
@@ -333,5 +337,5 @@ def _rotation(*seed: int) -> np.ndarray:
 
 def rotated(aside: np.ndarray, seed: list[int]) -> tuple[np.ndarray, np.ndarray]:
     """The noise and the held-out columns: the people set aside, mixed until they are close to normal."""
-    mixed = aside @ _rotation(*seed, aside.shape[1])
-    return mixed[:, :NOISE_ROWS].copy(), mixed[:, NOISE_ROWS:].copy()
+    rotation = _rotation(*seed, aside.shape[1])
+    return aside @ rotation[:, :NOISE_ROWS], aside @ rotation[:, NOISE_ROWS:]

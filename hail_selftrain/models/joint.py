@@ -73,12 +73,16 @@ class Joint:
         return [{"ld_shrinkage": each} for each in BayesMixture().ld_shrinkage]
 
     def posterior(self, problem: JointProblem, weights: np.ndarray | None, draws: int) -> Posterior:
-        """Of the whole grid, with chains shared out by `weights`."""
+        """Of the whole grid, with chains shared out by `weights`. Without `draws`, it has the mean and a last draw."""
         batches = Batches((problem.n.size, problem.r.shape[2]), self.grid(), weights, repeat=True)
         [(column, settings)] = batches
         chains = JointChains(problem, column, settings["ld_shrinkage"], PRIOR_WIDENING)
         burn_in(chains, problem)
-        return sample_posterior(batches, [chains], n_sweeps(problem)[1], draws)
+        if draws:
+            return sample_posterior(batches, [chains], n_sweeps(problem)[1], draws)
+        return Posterior(
+            batches.mean([chains.run(n_sweeps(problem)[1])]), None, batches.draws([chains.effects[..., None]], 1)
+        )
 
 
 class JointChains:

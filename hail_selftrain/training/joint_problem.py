@@ -64,13 +64,12 @@ def joint_posterior(work: Work, data: Data, grid: list[Settings], draws: int) ->
                     weights[everything.index(settings)] += weight
         if data == "whole" and (given := [each.given for each in peers.works if each.given is not None]):
             problem = replace(problem, start=np.concatenate(given[0][:, peers.variants]))
-        posterior = Joint().posterior(problem, weights if weights.any() else None, max(draws, 1))
+        posterior = Joint().posterior(problem, weights if weights.any() else None, draws)
         peers.found[data] = _Solved(problem, posterior)
     rows = work.plan.study * len(peers.variants) + np.searchsorted(peers.variants, work.variants)
-    chosen = [everything.index(settings) for settings in grid]
-    return Posterior(
-        *(values.take(rows, axis=0).take(chosen, axis=2) for values in vars(peers.found[data].posterior).values())
-    )
+    posterior, chosen = peers.found[data].posterior, [everything.index(settings) for settings in grid]
+    parts = [posterior.mean, posterior.pip, posterior.draws, posterior.error] if draws else [posterior.mean]
+    return Posterior(*(values[rows][:, :, chosen] for values in parts))
 
 
 def joint_last_draws(work: Work, data: Data) -> np.ndarray | None:

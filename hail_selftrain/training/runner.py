@@ -173,10 +173,7 @@ def _run_job(job: _Job, shared: _Pass) -> list[Any]:
     lds = shared.cache.get(index) or {}
     for number in {plan.ld for plan in plans.values()} - set(lds):
         own = [study for study, plan in plans.items() if plan.ld == number]
-        # A study whose errors correlate with these takes some of its noise from their LD.
-        is_linked = together is not None and np.delete(together.errors[own], own, axis=1).any()
-        studies = list(plans) if is_linked else own
-        lds[number] = SegmentLD(refs[number], sumstats, studies, own, shared.seed, shared.own_people and not number)
+        lds[number] = SegmentLD(refs[number], sumstats, own, shared.seed, shared.own_people and not number)
     if index in shared.cache:
         shared.cache[index] = lds
     seed = [shared.seed, index, zlib.crc32(shared.name.encode())]

@@ -59,17 +59,15 @@ class Folds(NamedTuple):
 class SegmentLD:
     """One segment's `sumstats`, and its LD on the `variants` that any of the `studies` has, computed once.
 
-    It is the LD of the studies in `own`, whose frequencies sharpen it.
+    Their frequencies sharpen it.
     """
 
-    def __init__(
-        self, ref: SegmentRef, sumstats: SumStats, studies: list[int], own: list[int], seed: int, own_people: bool
-    ) -> None:
+    def __init__(self, ref: SegmentRef, sumstats: SumStats, studies: list[int], seed: int, own_people: bool) -> None:
         self.ref, self.sumstats, self.seed, self.segment = ref, sumstats, seed, ref.load()
         self.folds: dict[tuple[int, NoiseModel], Folds] = {}
         self._divide = self.segment.unsplit if own_people else self.segment.split
-        wanted, gaps = sumstats.observed[:, studies].any(axis=1), sumstats.frequency_gap[:, own]
-        known = sumstats.observed[:, own] & ~np.isnan(gaps)
+        wanted, gaps = sumstats.observed[:, studies].any(axis=1), sumstats.frequency_gap[:, studies]
+        known = sumstats.observed[:, studies] & ~np.isnan(gaps)
         self.variants = np.flatnonzero(wanted)
         self._rows, self._place = sumstats.rows[wanted] - ref.start, np.cumsum(wanted) - 1
         mean_gap = np.where(known, gaps, 0).sum(axis=1) / np.maximum(known.sum(axis=1, dtype=np.float32), 1)
@@ -78,7 +76,13 @@ class SegmentLD:
         self._band: Band | None = None
 
     def noise(self, variants: np.ndarray) -> np.ndarray:
-        return self.split(self.variants).noise[self._place[variants]]
+        """At any variants of the segment."""
+        own, noise = np.isin(variants, self.variants), np.empty((len(variants), NOISE_ROWS), np.float32)
+        if own.any():
+            noise[own] = self.split(self.variants).noise[self._place[variants[own]]]
+        if not own.all():
+            noise[~own] = self._divide(self.sumstats.rows[variants[~own]] - self.ref.start, self.seed).noise
+        return noise
 
     def split(self, variants: np.ndarray) -> Split:
         self._split = self._split or self._divide(self._rows, self.seed)
@@ -92,7 +96,7 @@ class SegmentLD:
         """A stretch's people at a time, which then stay in the processor's cache."""
         rows, effects = self._rows[self._place[variants]], np.asarray(effects, np.float32)
         stretches = pairwise(stretch_bounds(self.segment.coordinate[rows]))
-        return np.array([self.segment.people(rows[a:b]).T @ effects[a:b] for a, b in stretches], float)
+        return np.array([self.segment.scores(rows[a:b], effects[a:b]) for a, b in stretches], float)
 
     def spread(self, variants: np.ndarray, draws: np.ndarray) -> np.ndarray:
         """Studies × `variants` × chains, kept small, at all the segment's variants, which QC does not change."""

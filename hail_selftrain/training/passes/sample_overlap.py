@@ -39,7 +39,8 @@ def error_correlation(
         return noise.Overlap(0, 0, product)
     runner = Runner(segments, n_ref, both, seed)
     plans = [runner.plan(0, validation=1)]
-    [parts] = runner.gather(_task, "Checking overlap", plans, segments=runner.sample(plans, _SAMPLE))
+    size = int(_SAMPLE * np.clip(2 * most, 0.25, 1))  # the less room there is for an overlap, the less can be missed
+    [parts] = runner.gather(_task, "Checking overlap", plans, segments=runner.sample(plans, size))
     # Traits correlate somewhat less than their genetic parts do.
     expected = 0.7 * people * product / np.sqrt(np.mean(both.z**2, axis=0).prod())
     sizes = [np.median(each.n) for each in pair]
