@@ -150,8 +150,8 @@ class JointChains:
             add_changes(band.rounded, 0, own.ravel(), fitted)
 
     def settle(self, sweeps: int) -> None:
-        for trust in WARMING:
-            self._sweep(sweeps // len(WARMING), trust=trust)
+        for trust in (steps := WARMING[::2]):
+            self._sweep(sweeps // len(steps), trust=trust)
 
     def run(self, sweeps: int, pips: np.ndarray = _EMPTY) -> np.ndarray:
         """The posterior mean over these sweeps."""

@@ -1,0 +1,59 @@
+"""LD from rounded genotypes, against numpy's, by every route that this processor has."""
+
+import numpy as np
+import pytest
+from arrays import genotypes, population
+
+from hail_selftrain.compiler.squares import operand_types
+from hail_selftrain.ld import rounded, segment
+from hail_selftrain.ld.rounded import RoundedPeople
+
+ALL = slice(0, 150)
+
+
+@pytest.fixture(params=[*operand_types(), None], ids=lambda types: np.dtype(types[1]).name if types else "BLAS")
+def route(request, monkeypatch):
+    monkeypatch.setattr(rounded, "operand_types", lambda: [request.param] if request.param else [])
+
+
+def calls(n_people, seed=0):
+    rng = np.random.default_rng(seed)
+    values = rng.binomial(2, rng.uniform(0.01, 0.9, (150, 1)), (150, n_people))
+    values[:, :2] = 0, 1
+    return values
+
+
+@pytest.mark.parametrize("n_people", [5, 64, 203])
+def test_plain_calls_lose_nothing(route, n_people):
+    values, truth = calls(n_people), np.corrcoef(calls(n_people))
+    values[9] = 1
+    truth[9] = truth[:, 9] = 0
+    found = RoundedPeople.of(values * np.linspace(0.5, 3, 150)[:, None] - 0.3)
+    for a, b in [(ALL, ALL), (slice(7, 40), slice(45, 149)), (slice(149, 150), slice(3, 4))]:
+        np.testing.assert_allclose(found(a, b), truth[a, b], atol=2e-5)
+
+
+def test_populations_are_pooled_at_their_own_variants(route):
+    rng, truth, parts = np.random.default_rng(0), np.zeros((150, 150)), []
+    for seed, n_people in enumerate([70, 130, 64]):
+        at = np.flatnonzero(rng.random(150) < 1 - seed / 4)
+        values, factor = calls(n_people, seed)[at], rng.uniform(-1, 1, len(at))
+        truth[np.ix_(at, at)] += np.corrcoef(values) * np.outer(factor, factor)
+        parts.append((RoundedPeople.of(values), at, factor))
+    np.testing.assert_allclose(RoundedPeople.pooled(150, parts)(ALL, ALL), truth, atol=2e-5)
+
+
+def test_other_values_err_by_far_less_than_sampling_does():
+    values = calls(400) + np.random.default_rng(0).normal(0, 0.2, (150, 400))
+    found = RoundedPeople.of(values)(ALL, ALL)
+    assert np.std(found - np.corrcoef(values)) < 0.015 / np.sqrt(400)
+    assert np.linalg.eigvalsh(found)[0] > 0
+
+
+def test_weighted_ld_does_not_depend_on_the_runs_in_which_it_is_found(monkeypatch):
+    rows, gap = np.arange(700), np.random.default_rng(0).normal(0, 0.05, 700).astype(np.float32)
+    own = segment.StoredSegment.from_genotypes(genotypes(population(700), 200), rows / 100, None)
+    at_once = own.band(rows, gap).dense()
+    monkeypatch.setattr(segment, "_CACHED_VALUES", 1)
+    np.testing.assert_array_equal(own.band(rows, gap).dense(), at_once)
+    assert np.abs(at_once - own.band(rows).dense()).max() > 0.02
