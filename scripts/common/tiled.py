@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 SOURCE = Path(__file__).resolve().parents[3] / "shared" / "diverse"
-COPIES_PER_CONTIG, SPAN = 4, 3_000_000
+COPIES_PER_CONTIG, START, SPAN = 4, 20_000_000, 3_000_000
 
 
 def tiled(frame: pd.DataFrame, copies: int) -> pd.DataFrame:
