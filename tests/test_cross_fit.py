@@ -126,6 +126,14 @@ def test_everyone_is_scored_by_their_folds_weights(biobank, result):
     assert (result.fit["is_case"].units, result.fit["height"].units) == ("log odds", "trait")
 
 
+def test_cross_fitted_scores_keep_their_wider_intervals_through_a_join(hl, biobank, result):
+    mt = biobank.mt
+    score = result.scores[mt.s].score.height
+    plain, joined = hst.evaluate_scores(hl.array([score + 1, score]), mt.height)["slope_se"]
+    inflation = hl.eval(result.scores.variance_inflation.height)
+    assert inflation > 1.1 and joined == pytest.approx(plain * inflation**0.5)
+
+
 def test_no_path_leads_from_a_phenotype_to_its_own_score(hl, biobank, result):
     """A whole fold's phenotypes are changed or taken away, in a Table with another key's name, beside files."""
     before, table = scores_of(result, biobank), biobank.phenotypes

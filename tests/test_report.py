@@ -242,7 +242,10 @@ def test_a_report_on_cross_fitted_scores_has_wider_intervals(hl, tmp_path):
     score, case = disease(600, r2=0.2, prevalence=0.3, case_share=0.3, seed=0)
     ht = people_table(hl, score=score, case=case)
     cohort, check = Phenotyped.of("test", ht.score, ht.case, None, None), lambda _: {"score": ("Held out.", True)}
-    one, four = (write_cohort_report(cohort, tmp_path / f"{k}.html", check=check, inflation=k) for k in (1, 4))
+    one, four = (
+        write_cohort_report(replace(cohort, inflation={"score": k}), tmp_path / f"{k}.html", check=check)
+        for k in (1, 4)
+    )
     assert four.slope_se[0] == pytest.approx(2 * one.slope_se[0])
     assert all(words in (tmp_path / "4.html").read_text() for words in ("multiplied by 4.00", "No cautions"))
 

@@ -1,6 +1,7 @@
 """`hail-selftrain evaluate`."""
 
 from argparse import Namespace
+from dataclasses import replace
 from typing import Any
 
 import hail as hl
@@ -37,7 +38,8 @@ def run(arguments: Namespace) -> None:
     page = {"name": trait, "min_count": arguments.min_count, "overwrite": arguments.overwrite}
     top = arguments.top or TOP
     if inflation := _inflation(source, list(scores)):
-        held_out = HeldOut(Phenotyped.of("evaluate", table.score, table.y, **options), arguments.prevalence, inflation)
+        cohort = Phenotyped.of("evaluate", table.score, table.y, **options)
+        held_out = HeldOut(replace(cohort, inflation=dict.fromkeys(cohort.names, inflation)), arguments.prevalence)
         accuracy = held_out.report(arguments.report, top=top, **page) if arguments.report else held_out.accuracy(top)
     else:
         options |= {"prevalence": arguments.prevalence, "top": top}

@@ -183,7 +183,10 @@ def cross_fit(
     groups = division.ancestry.population if people.group is None else people.group
     frequency = np.where(sites.sign < 0, 1 - sites.frequency, sites.frequency)
     traits = held_out_traits(cohort.keys, people, scores, by_fold, division.ancestry.pcs, groups, prevalences)
-    inflation = hl.literal(people.shape.wrap([each.inflation for each in traits]), people.shape.dtype())
+    inflation = hl.literal(
+        people.shape.wrap([factor for each in traits for factor in each.cohort.inflation.values()]),
+        people.shape.dtype(),
+    )
     return CrossFit(
         division.table(cohort.keys, people.shape.dtype(), scores).annotate_globals(variance_inflation=inflation),
         people.shape.wrap(list(fits.values())),

@@ -43,14 +43,13 @@ def fold_scores(sites: Sites, weights: np.ndarray, pcs: np.ndarray) -> np.ndarra
 
 @dataclass(frozen=True)
 class HeldOut:
-    """Cross-fitted scores of one trait, in separate groups. `inflation` multiplies the measures' sampling variances."""
+    """Cross-fitted scores of one trait, in separate groups."""
 
     cohort: Phenotyped
     prevalence: float | None
-    inflation: float
 
     def accuracy(self, top: float | Sequence[float] = TOP) -> pd.DataFrame:
-        return measure("cross_fit", self.cohort, self.prevalence, top, self.inflation)
+        return measure("cross_fit", self.cohort, self.prevalence, top)
 
     def with_everyone(self) -> "HeldOut":
         """With a first group of all the people, unless one group holds them all."""
@@ -68,7 +67,6 @@ class HeldOut:
             path,
             check=lambda shown: dict.fromkeys(shown.names, (_VERDICT, True)),
             prevalence=self.prevalence,
-            inflation=self.inflation,
             **options,
         )
 
@@ -85,8 +83,11 @@ def held_out_traits(
     traits, groups, covariates = [], groups_of("cross_fit", labels), np.hstack([people.covariates, pcs])
     named = people.covariate_names + ["the axes of ancestry that were found"] * bool(pcs.shape[1])
     for trait, (name, y, binary) in enumerate(zip(people.names, people.phenotypes.T, people.binary, strict=True)):
-        cohort = Phenotyped(keys, [name], scores[:, [trait]], y, binary, covariates, named, ~np.isnan(y), groups)
-        traits.append(HeldOut(cohort, prevalences[name], _inflation(by_fold[:, :, trait])))
+        inflation = {name: _inflation(by_fold[:, :, trait])}
+        cohort = Phenotyped(
+            keys, [name], scores[:, [trait]], y, binary, covariates, named, ~np.isnan(y), groups, inflation
+        )
+        traits.append(HeldOut(cohort, prevalences[name]))
     return traits
 
 

@@ -5,10 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from ..engine.mapping import map_tasks
 from ..scoring.phenotypes import groups_of
-from ..scoring.sample_overlap import Finding, clearest, doubt, samples_of, spread_runs
-from ..scoring.shared_errors import WINDOW, Stretch, shared_error, stretch_sums
+from ..scoring.sample_overlap import clearest, doubt, findings_in, samples_of, spread_runs
+from ..scoring.shared_errors import WINDOW, Stretch
 from ..training.inputs import Trait
 from .people import People, describe
 from .sites import Sites
@@ -27,17 +26,11 @@ def check_outside(
         for span in np.array_split(np.arange(len(rows)), -(-len(rows) // _TASK_VARIANTS))
     ]
     names, cautions = [f"auxiliary[{each.name!r}]" for each in others], []
-    suspects: dict[int, str] = {}
+    sizes, suspects = [float(np.median(each.matched.n)) for each in others], dict[int, str]()
     for name, y in zip(people.names, people.phenotypes.T, strict=True):
         groups = groups_of("cross_fit", pd.Series(population).mask(np.isnan(y)).to_numpy())
         samples = samples_of(y, covariates, groups, everyone)
-        shared, n_tests = (sites.coding, list(samples.values())), len(samples) * len(others) * len(people.names)
-        sums = np.concatenate(list(map_tasks(stretch_sums, tasks, label="Checking overlap", shared=shared)))
-        findings = [
-            Finding(k, label, shared_error(sums[:, i, k], len(sample.people) / np.median(other.matched.n), n_tests))
-            for k, other in enumerate(others)
-            for i, (label, sample) in enumerate(samples.items())
-        ]
+        findings = findings_in(tasks, sites.coding, samples, sizes, len(people.names))
         if (found := clearest(findings)) is not None:
             raise ValueError(
                 f"cross_fit: {names[found.study]} shares people with the cohort. For {describe(name)}, "

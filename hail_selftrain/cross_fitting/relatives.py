@@ -13,9 +13,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
-from ..compiler.jit import inline, kernel
+from ..compiler.jit import kernel
 from ..engine.mapping import map_tasks
 from ..genotypes.on_disk import GenotypeRows
+from ..genotypes.packed import count_bits
 from .dosages import dosage_blocks
 
 SECOND_DEGREE, FIRST_DEGREE = 2**-3.5, 2**-2.5  # the least kinship of each
@@ -94,15 +95,6 @@ def _set_bits(dosages: np.ndarray, first: int, planes: np.ndarray) -> None:
             planes[person, 2, word] |= np.uint64(dosage >= 0) << place
 
 
-@inline
-def _ones(x: np.uint64) -> np.int64:
-    """LLVM knows this for a count of bits, and uses the processor's."""
-    x = x - ((x >> np.uint64(1)) & np.uint64(0x5555555555555555))
-    x = (x & np.uint64(0x3333333333333333)) + ((x >> np.uint64(2)) & np.uint64(0x3333333333333333))
-    x = (x + (x >> np.uint64(4))) & np.uint64(0x0F0F0F0F0F0F0F0F)
-    return np.int64((x * np.uint64(0x0101010101010101)) >> np.uint64(56))
-
-
 @kernel
 def _closest(
     planes: np.ndarray, heterozygosity: np.ndarray, start: int, stop: int, threshold: float, most: int
@@ -119,8 +111,8 @@ def _closest(
                     called = planes[block, i, 2, word] & planes[block, j, 2, word]
                     low = (planes[block, i, 0, word] ^ planes[block, j, 0, word]) & called
                     high = (planes[block, i, 1, word] ^ planes[block, j, 1, word]) & called
-                    squares += _ones(low | high) + 3 * _ones(low & high)
-                    shared += _ones(called)
+                    squares += count_bits(low | high) + 3 * count_bits(low & high)
+                    shared += count_bits(called)
                 kinship = 0.5 - squares / (scale * shared) if scale * shared > 0 else -1.0
                 if kinship < threshold and (threshold - kinship) ** 2 * shared > _GIVE_UP**2:
                     break

@@ -165,13 +165,12 @@ def _count_dosages(row: np.ndarray) -> tuple[int, int, int]:
 
 
 @inline
-def _count_bits(bits: Any) -> Any:
-    """Of a word whose odd bits are clear."""
-    bits = (bits + (bits >> np.uint64(2))) & np.uint64(0x3333333333333333)
-    bits = (bits + (bits >> np.uint64(4))) & np.uint64(0x0F0F0F0F0F0F0F0F)
-    bits += bits >> np.uint64(8)
-    bits += bits >> np.uint64(16)
-    return np.int64((bits + (bits >> np.uint64(32))) & np.uint64(0xFF))
+def count_bits(x: np.uint64) -> np.int64:
+    """LLVM knows this for a count of bits, and uses the processor's."""
+    x = x - ((x >> np.uint64(1)) & np.uint64(0x5555555555555555))
+    x = (x & np.uint64(0x3333333333333333)) + ((x >> np.uint64(2)) & np.uint64(0x3333333333333333))
+    x = (x + (x >> np.uint64(4))) & np.uint64(0x0F0F0F0F0F0F0F0F)
+    return np.int64((x * np.uint64(0x0101010101010101)) >> np.uint64(56))
 
 
 @inline
@@ -180,9 +179,9 @@ def count_calls(row: np.ndarray, n_people: int) -> tuple[int, int, int]:
     words, missing, carriers, twos = row[: n_people // 32 * 8].view(np.uint64), 0, 0, 0
     for j in range(len(words)):
         low, high = words[j] & _LOW_BITS, words[j] >> np.uint64(1) & _LOW_BITS
-        missing += _count_bits(low & ~high)
-        carriers += _count_bits(low ^ _LOW_BITS)
-        twos += _count_bits((low | high) ^ _LOW_BITS)
+        missing += count_bits(low & ~high)
+        carriers += count_bits(low ^ _LOW_BITS)
+        twos += count_bits((low | high) ^ _LOW_BITS)
     for person in range(32 * len(words), n_people):
         call = CALLS_OF_BYTE[row[person // 4], person % 4]
         missing, carriers, twos = missing + (call < 0), carriers + (call > 0), twos + (call > 1)

@@ -185,6 +185,28 @@ def columns_of(mt: hl.MatrixTable) -> hl.Table:
     return table.key_by()
 
 
+def origins_with_global(expr: hl.Expression, name: str) -> list[hl.Table]:
+    """The first Tables with this global field that an expression's dataset was made from, joins included.
+
+    An untested version shows only the dataset itself.
+    """
+    source = source_of(expr)[0]
+    if source is None or not is_tested():
+        return [source] if isinstance(source, hl.Table) and name in source.globals else []
+
+    def has(node: Any) -> bool:
+        return isinstance(node, hl.ir.TableIR) and name in node.typ.global_type
+
+    is_table = isinstance(source, hl.Table)
+    nodes = [source.annotate(**{ORDER: expr})._tir if is_table else source.annotate_cols(**{ORDER: expr})._mir]
+    seen = {id(nodes[0])}
+    for node in nodes:
+        new = {id(each): each for each in node.children if isinstance(each, hl.ir.BaseIR) and id(each) not in seen}
+        nodes += new.values()
+        seen |= set(new)
+    return [hl.Table(node) for node in nodes if has(node) and not any(map(has, node.children))]
+
+
 def _kind(node: Any) -> str:
     return type(node).__name__
 

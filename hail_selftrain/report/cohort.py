@@ -138,19 +138,15 @@ def write_cohort_report(
     name: str = "",
     min_count: int = 10,
     overwrite: bool = False,
-    inflation: float = 1,
 ) -> pd.DataFrame:
-    """`cohort_report` of people in separate groups. `check` gives the verdicts of `check_scores` on those shown.
-
-    `inflation` multiplies the measures' sampling variances, as cross-fitting does.
-    """
+    """`cohort_report` of people in separate groups. `check` gives the verdicts of `check_scores` on those shown."""
     check_target(path, overwrite)
     if not (isinstance(min_count, Integral) and min_count >= 5):
         raise ValueError(f"{_CALLER}: 'min_count' must be a whole number from 5 up, found {min_count!r}")
     if len(cohort.names) > _MAX_SCORES:
         raise ValueError(f"{_CALLER}: a page has room for {_MAX_SCORES} scores, found {len(cohort.names):,}")
     page = _Page.of(cohort, prevalence, int(min_count), overlaps or {})
-    accuracy = page.withheld(measure(_CALLER, page.cohort, prevalence, top, inflation))
+    accuracy = page.withheld(measure(_CALLER, page.cohort, prevalence, top))
     checks = check(page.cohort)
 
     sections: dict[str, Iterable[Html]] = {"People": page.people(checks)}
@@ -158,7 +154,7 @@ def write_cohort_report(
         prefix = f"{score}: " if len(cohort.names) > 1 else ""
         own = fit.get(score) if isinstance(fit, Mapping) else fit
         sections |= {prefix + heading: parts for heading, parts in page.sections(score, rows, own).items()}
-    sections["Methods"] = page.methods(inflation)
+    sections["Methods"] = page.methods()
     trait = str(name) or (fit.name if isinstance(fit, FitRecord) else "")
     title = f"Polygenic score{f' for {trait}' if trait else ''} in a cohort"
     write_page(path, title, list(page.cautions(accuracy, checks)), sections)
@@ -363,7 +359,7 @@ class _Page:
         run = np.minimum(np.arange(len(scores)) // self.min_count, len(scores) // self.min_count - 1)
         return (np.bincount(run, np.sort(scores)) / np.bincount(run))[run]
 
-    def methods(self, inflation: float) -> Iterable[Html]:
+    def methods(self) -> Iterable[Html]:
         text = (
             f"We evaluated the score in each group with hail_selftrain {__version__}. R² is the squared partial "
             "correlation of the score and the trait given any covariates, with Fisher's interval. Effects per standard "
@@ -379,8 +375,8 @@ class _Page:
             )
         if self.prevalences:
             text += "Liability R² is the gain over the covariates, corrected for the share of cases (Lee et al. 2012). "
-        if inflation > 1:
-            text += f"The scores were cross-fitted, so the measures' variances were multiplied by {inflation:.2f}."
+        if factors := ", ".join(dict.fromkeys(f"{each:.2f}" for each in self.cohort.inflation.values())):
+            text += f"For cross-fitted scores, the measures' variances were multiplied by {factors}."
         yield tag("p", text.strip(), css="methods")
         yield note(f"Every number and point on this page is a summary of {self.min_count} people or more.")
 

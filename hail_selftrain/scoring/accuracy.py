@@ -67,6 +67,8 @@ def evaluate_scores(
     refuses a cohort whose own association statistics share errors with the GWAS's, or with an auxiliary GWAS's. Scores
     from :func:`cross_fit` are recognised as held out, and pass. A partial overlap can be missed.
 
+    Intervals are wider for scores that come unchanged from the Table of :func:`cross_fit`, as their errors require.
+
     Parameters
     ----------
     score_expr : :class:`.Expression`
@@ -113,10 +115,8 @@ def evaluate_scores(
     return frame
 
 
-def measure(
-    caller: str, cohort: Phenotyped, prevalence: ByGroup | None, top: float | Sequence[float], inflation: float = 1
-) -> pd.DataFrame:
-    """The frame that `evaluate_scores` describes. `inflation` multiplies every sampling variance."""
+def measure(caller: str, cohort: Phenotyped, prevalence: ByGroup | None, top: float | Sequence[float]) -> pd.DataFrame:
+    """The frame that `evaluate_scores` describes."""
     percents = list(top) if isinstance(top, Sequence | np.ndarray) else [top]
     if len(percents) > _MAX_TOPS or not all(is_between(each, 0, 100) for each in percents):
         raise ValueError(f"{caller}: 'top' must be up to {_MAX_TOPS} percentages, such as (1, 5, 10), found {top!r}")
@@ -127,7 +127,7 @@ def measure(
             chosen = members[cohort.known[members] & np.isfinite(score[members])]
             y, others = cohort.phenotype[chosen], cohort.covariates[chosen]
             measures = statistics.accuracy(
-                score[chosen], y, others, cohort.binary, prevalences.get(label), percents, inflation
+                score[chosen], y, others, cohort.binary, prevalences.get(label), percents, cohort.inflation.get(name, 1)
             )
             counts = {"n": len(y), "n_cases": int(y.sum()), "prevalence": prevalences.get(label)}
             rows.append({"score": name, "group": label} | counts | measures)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import product
 from numbers import Real
 from typing import Any, TypeAlias
 
@@ -10,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from ..hail_io import samples_table as people
-from ..hail_io.internals import source_of
+from ..hail_io.internals import origins_with_global, source_of
 from ..hail_io.sample_keys import Keys
 
 Covariates: TypeAlias = hl.Expression | Sequence[hl.Expression] | None
@@ -23,7 +24,8 @@ _MAX_GROUPS = 1_000
 class Phenotyped:
     """`scores` is [people x `names`]. A `binary` phenotype is 0 or 1. `groups` has the row numbers of each label.
 
-    `known` marks those who have the phenotype and all covariates.
+    `known` marks those who have the phenotype and all covariates. Cross-fitting multiplies the sampling variances of a
+    score's measures by its `inflation`.
     """
 
     keys: Keys
@@ -35,6 +37,7 @@ class Phenotyped:
     covariate_names: list[str]
     known: np.ndarray
     groups: dict[str, np.ndarray]
+    inflation: Mapping[str, float]
 
     @classmethod
     def of(
@@ -56,10 +59,24 @@ class Phenotyped:
         if not (known & pd.notna(values["group"]) & np.isfinite(scores).any(axis=1)).any():
             raise ValueError(f"{caller}: nobody has a score, a phenotype and all covariates; check that the IDs match")
         names = people.Shape.of(score_expr).labels(scores.shape[1])
-        return cls(keys, names, scores, *recoded(phenotype, known), others, _field_names(covariates), known, groups)
+        inflation = {names[i]: factor for i, factor in _cross_fitted(score_expr, scores).items()}
+        trait = recoded(phenotype, known)
+        return cls(keys, names, scores, *trait, others, _field_names(covariates), known, groups, inflation)
 
     def prevalences(self, caller: str, given: ByGroup | None) -> dict[str, float]:
         return prevalences(caller, given, list(self.groups), self.binary)
+
+
+def _cross_fitted(score_expr: hl.Expression, scores: np.ndarray) -> dict[int, float]:
+    """The inflation of each column whose values came from a Table that `cross_fit` made."""
+    found = {}
+    for table in (each for each in origins_with_global(score_expr, "variance_inflation") if "score" in each.row):
+        _, own = people.collect_people("score", scores=people.numbers_expr("score", table.score))
+        factors = hl.eval(people.numbers_expr("variance_inflation", table.index_globals().variance_inflation))
+        for (i, score), (made, factor) in product(enumerate(scores.T), zip(own["scores"].T, factors, strict=False)):
+            if np.isin(score, made).sum() > np.isfinite(score).sum() / 2:
+                found[i] = factor
+    return found
 
 
 def trait_fields(caller: str, phenotype_expr: hl.Expression, covariates: Covariates) -> dict[str, hl.Expression]:

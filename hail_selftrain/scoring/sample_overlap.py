@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from ..engine import files
 from ..engine.mapping import map_tasks
 from ..genotypes.cohorts import Cohort
+from ..genotypes.lines import Coding
 from ..genotypes.reader import cohort_of
 from ..hail_io.internals import source_of
 from ..messages import warning
@@ -104,19 +105,23 @@ def find_shared(
                 )
                 if b > a
             ]
-            shared = (lines.coding, list(samples.values()))
-            parts = list(map_tasks(stretch_sums, tasks, label="Checking overlap", shared=shared))
+            sizes = [frame[n].median() for _, n in studies]
+            return findings_in(tasks, lines.coding, samples, sizes) if tasks else [Finding(0, None, None)]
     finally:
         files.remove(folder)
-    if not parts:
-        return [Finding(0, None, None)]
-    sums, findings = np.concatenate(parts), []
-    for study, (_, n) in enumerate(studies):
-        size = frame[n].median()
-        for i, (label, sample) in enumerate(samples.items()):
-            found = shared_error(sums[:, i, study], len(sample.people) / size, len(samples) * len(studies))
-            findings.append(Finding(study, label, found))
-    return findings
+
+
+def findings_in(
+    tasks: list[Stretch], coding: Coding, samples: Mapping[str | None, Sample], sizes: list[float], repeats: int = 1
+) -> list[Finding]:
+    """Each sample against studies of these `sizes`. The test allows for so many `repeats` of this call."""
+    parts = map_tasks(stretch_sums, tasks, label="Checking overlap", shared=(coding, list(samples.values())))
+    sums, n_tests = np.concatenate(list(parts)), len(samples) * len(sizes) * repeats
+    return [
+        Finding(study, label, shared_error(sums[:, i, study], len(sample.people) / size, n_tests))
+        for study, size in enumerate(sizes)
+        for i, (label, sample) in enumerate(samples.items())
+    ]
 
 
 def spread_runs(n_variants: int, n_people: int) -> np.ndarray:
