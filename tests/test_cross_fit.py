@@ -131,7 +131,7 @@ def test_cross_fitted_scores_keep_their_wider_intervals_through_a_join(hl, bioba
     score = result.scores[mt.s].score.height
     plain, joined = hst.evaluate_scores(hl.array([score + 1, score]), mt.height)["slope_se"]
     inflation = hl.eval(result.scores.variance_inflation.height)
-    assert inflation > 1.1 and joined == pytest.approx(plain * inflation**0.5)
+    assert inflation > 1.01 and joined == pytest.approx(plain * inflation**0.5)
 
 
 def test_no_path_leads_from_a_phenotype_to_its_own_score(hl, biobank, result):

@@ -28,7 +28,7 @@ def untested(hl):
             patch.setattr(internals, "_FEW_PEOPLE", 0)
             patch.setattr(imported, "read_as_written", refuse)
             patch.setattr(stored_calls, "partitions_of", refuse)
-            patch.setattr(native, "table_files", refuse)
+            patch.setattr(native, "write_table", refuse)
             patch.setattr(internals, "_apply", refuse)
             patch.setattr(hl.scan, "_densify", refuse)
             yield
