@@ -11,7 +11,7 @@ GROUP = 2  # markers are pooled in runs of this many, which steadies r²
 MAP_LAGS = 96  # groups on either side that inform the map
 SCAN_MARKERS = 1024  # how far long-range LD is looked for
 
-_STEP = 256
+_STEP, _WEAK_RUN = 256, 64
 _MAP_ROUNDS = 40
 _R2_AT_NO_DISTANCE = 1 / 2.2  # E r² is about 1 / (2.2 + ρ) at a distance of ρ = 4Nc (Hill and Weir 1988)
 
@@ -40,12 +40,20 @@ def _summarise(block: np.ndarray, top: int, strong: float, pooled: np.ndarray, f
     bound = np.float32(np.sqrt(strong))
     for i in range(height):
         row, group = block[i], (top + i) // GROUP
+        later = row[(group + 1) * GROUP - top :]
         for lag in range(min(MAP_LAGS, len(pooled) - group - 1)):
-            for c in range((group + lag + 1) * GROUP - top, (group + lag + 2) * GROUP - top):
-                pooled[group, lag] += row[c] * row[c] / GROUP**2
+            for c in range(GROUP):
+                pooled[group, lag] += later[lag * GROUP + c] ** 2 * np.float32(1 / GROUP**2)
         farthest[top + i] = top + i
-        found = 0
-        for c in range(width - 1, i, -1):
+        found, stop = 0, width
+        while stop - _WEAK_RUN > i:  # most of a row is weak, and is passed over in runs
+            run, count = row[stop - _WEAK_RUN : stop], 0
+            for c in range(_WEAK_RUN):
+                count += abs(run[c]) > bound
+            if count:
+                break
+            stop -= _WEAK_RUN
+        for c in range(stop - 1, i, -1):
             if abs(row[c]) > bound:
                 farthest[top + i, found] = top + c
                 found += 1
@@ -70,7 +78,7 @@ def fit_steps(pooled: np.ndarray, n_people: int) -> np.ndarray:
             here, plus_expected, plus_found = place[g] - 1 / _R2_AT_NO_DISTANCE, 0.0, 0.0
             for k in range(count):
                 distance = there[k] - here
-                share = 1 / (distance * (1 + chance * distance))
+                share = np.float32(1) / np.float32(distance * (1 + chance * distance))
                 a = weight[k] * share
                 b = a * r2[k] * share * distance * distance
                 plus_expected += a

@@ -69,9 +69,9 @@ class Chains:
     def settle(self, sweeps: int) -> None:
         """Burn in, trusting the data little at first, or each effect sticks to the first proxy that it meets."""
         n = self._n
-        for trust in WARMING:
+        for trust in (steps := WARMING if sweeps >= SWEEPS_PER_PASS * len(WARMING) else WARMING[::2]):
             self._n = n * np.float32(trust)
-            self._sweep(sweeps // len(WARMING), _NO_TOTAL, _NO_EVIDENCE)
+            self._sweep(sweeps // len(steps), _NO_TOTAL, _NO_EVIDENCE)
 
     def run(self, sweeps: int, evidence: np.ndarray = _NO_EVIDENCE) -> np.ndarray:
         """The posterior mean over these sweeps, variants × 16."""

@@ -80,12 +80,15 @@ def pgs_columns(frame: pd.DataFrame, genome: Genome) -> tuple[dict[str, pa.Array
     rsid = _matching(frame["rsid"], r"^rs[0-9]+$")
     contig, position = _contigs(frame, genome), _positions(frame)
     if genome.is_human:
-        contig = _matching(contig, f"^({'|'.join(_CHROMOSOMES)})$")
+        contig = pc.if_else(pc.is_in(contig, pa.array(_CHROMOSOMES)), contig, None)
     elif all(genome.plain_contig(name) in _CHROMOSOMES for name in encode(contig)[1]):
         contig = _contigs(frame, Genome("GRCh38"))
     placed = flags(contig.is_valid()) & (floats(frame, "position") >= 1)
-    alt, ref = pc.ascii_upper(text(frame["alt"])), pc.ascii_upper(_matching(frame["ref"], r"^([^.0]|..+)$"))
-    odd = flags(_matching(alt, _BASES).is_null()) | flags(pc.invert(pc.match_substring_regex(ref, _BASES)))
+    alts, refs = (text(frame[name]).dictionary_encode() for name in ("alt", "ref"))  # few are distinct
+    alt, ref = pc.ascii_upper(alts.dictionary), pc.ascii_upper(_matching(refs.dictionary, r"^([^.0]|..+)$"))
+    odd = ~flags(pc.match_substring_regex(alt, _BASES).take(alts.indices))
+    odd |= flags(pc.invert(pc.match_substring_regex(ref, _BASES)).take(refs.indices))
+    alt, ref = alt.take(alts.indices), ref.take(refs.indices)
     spelt = Fates.all_used(len(frame)).lose(odd, "alleles that are not bases")
     by_position = spelt.lose(~placed, "no position on a chromosome that the Catalog knows")
     weight, complaints = floats(frame, "weight"), []

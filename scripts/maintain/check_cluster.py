@@ -139,8 +139,9 @@ def on_executors():
     on_threads = mapping._on_threads
 
     def only_for_traits(function, shared):
-        # Matching needs the driver's frames.
-        assert "_each" in function.__qualname__ or os.environ[SETTING] == "driver", "a task ran on the driver"
+        # Matching and writing a Table need the driver's frames.
+        is_own = function.__qualname__.startswith(("for_each.", "write_table."))
+        assert is_own or os.environ[SETTING] == "driver", "a task ran on the driver"
         return on_threads(function, shared)
 
     with (

@@ -86,12 +86,12 @@ def product(panel: Path, gwas: Path, folder: Path, n_traits: int) -> Cost:
             fit = hst.self_train(table, ld)
         with measured("  fit.weights.write"):
             fit.weights.write(f"{folder}/weights.ht")
-    with measured("score the panel's people"):
-        hst.score(mt.GT, fit).collect()
     with measured("a further trait: open, import, fit, write") as further:
         hst.self_train(hst.import_gwas(gwas), hst.read_ld_panel(folder / "kept.ld")).weights.write(
             f"{folder}/further.ht"
         )
+    with measured("score the panel's people"):
+        hst.score(mt.GT, fit).collect()
     if n_traits > 1:
         tables = [hst.import_gwas(path) for path in thinned_copies(gwas, folder, n_traits)]
         with measured("self_train, one of the traits") as alone:
