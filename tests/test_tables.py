@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from hail_selftrain.hail_io import native, variant_tables
+from hail_selftrain.hail_io import internals, native, variant_tables
 from hail_selftrain.hail_io.genomes import place, resolve_genome
 from hail_selftrain.hail_io.variant_tables import to_frame, to_table
 from hail_selftrain.variants.genome import Genome
@@ -122,3 +122,8 @@ def test_a_table_written_without_a_query_has_an_index_that_hail_can_use(hl, tmp_
     loci = sorted({row.locus for row in expected[::9]}, key=str)
     found = hl.eval(hl.literal(loci).map(lambda locus: hl.query_table(path, locus)))
     assert found == [[row for row in expected if row.locus == locus] for locus in loci]
+
+
+@pytest.mark.parametrize("name", internals.BUILT_IN)
+def test_contigs_read_from_hail_s_jar_are_hail_s_own(hl, name):
+    assert list(internals.built_in_lengths(name).items()) == list(hl.get_reference(name).lengths.items())

@@ -2,6 +2,7 @@
 
 from argparse import Namespace
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import pandas as pd
@@ -40,17 +41,23 @@ def run(arguments: Namespace) -> None:
 
     rows = []
     for fit, out, weights, report in zip(_fits(arguments, traits, others), *paths, strict=True):
-        fit.write(out, overwrite=arguments.overwrite)
-        say(repr(fit))
-        if report:
-            fit.report(report, overwrite=arguments.overwrite)
-        if weights and arguments.sheet and not fit.variants["weight"].any():
-            say(f"{fit.name} has no weights to export.")
-        elif weights:
-            hst.export_weights(fit, weights, format=arguments.format, overwrite=arguments.overwrite)
+        with ThreadPoolExecutor(1) as beside:
+            written = beside.submit(fit.write, out, overwrite=arguments.overwrite)
+            _export(fit, weights, report, arguments)
+            written.result()
         if summary:
             rows.append(_summary(fit))
             write_frame(summary, pd.DataFrame(rows))
+
+
+def _export(fit: Fit, weights: str | None, report: str | None, arguments: Namespace) -> None:
+    say(repr(fit))
+    if report:
+        fit.report(report, overwrite=arguments.overwrite)
+    if weights and arguments.sheet and not fit.variants["weight"].any():
+        say(f"{fit.name} has no weights to export.")
+    elif weights:
+        hst.export_weights(fit, weights, format=arguments.format, overwrite=arguments.overwrite)
 
 
 def _traits(arguments: Namespace) -> list[Trait]:

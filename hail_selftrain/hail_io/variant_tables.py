@@ -54,7 +54,12 @@ def to_table(
     fields = {name: _field(frame[name]) for name in frame if name not in KEY_COLUMNS}
     position = pa.array(frame["position"], from_pandas=True).cast(pa.int32())
     key = {"contig": text(frame["contig"]), "position": position, "ref": text(frame["ref"]), "alt": text(frame["alt"])}
-    rows = pa.table(key | fields).take(key_order(frame, genome))
+    rows, order = pa.table(key | fields), key_order(frame, genome)
+    if (np.diff(order) < 0).any():
+        rows = rows.take(order)
+    else:  # text cannot change, so only the numbers need a copy of their own
+        own = (each if each.type == pa.large_string() else each.take(order) for each in rows.columns)
+        rows = pa.table(list(own), names=rows.column_names)
 
     types = {name: _HAIL_TYPES[values.type] for name, values in fields.items()}
     row_type = hl.tstruct(locus=locus_type(genome), alleles=hl.tarray(hl.tstr), **types)
