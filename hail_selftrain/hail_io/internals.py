@@ -107,6 +107,8 @@ def deferred_table(
             return super().render()
 
     class Table(hl.Table):
+        __qualname__ = "Table"
+
         @wraps(hl.Table.write)
         def write(self, output: str, overwrite: bool = False, *others: Any, **options: Any) -> None:
             is_usual = isinstance(output, str) and output and not (any(others) or any(options.values()))

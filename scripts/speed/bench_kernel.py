@@ -6,11 +6,14 @@ Usage: python scripts/speed/bench_kernel.py
 import time
 from collections.abc import Callable
 from functools import partial
+from unittest import mock
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from hail_selftrain.compiler.simd import LANES
+from hail_selftrain.compiler.squares import operand_types
+from hail_selftrain.ld import rounded
 from hail_selftrain.ld.band import Band
 from hail_selftrain.models.chains import BLOCKS_PER_ROW, SWEEPS_PER_PASS, Chains
 from hail_selftrain.models.prior import SLAB_VARIANCES, LocalPrior
@@ -51,6 +54,20 @@ def main() -> None:
         print(f"polygenicity {share}: {seconds * 1e9:.0f} ns a variant and sweep for {LANES} chains, {rates}")
 
 
+def products() -> None:
+    """A band from genotypes, by each kind of instructions. NUMBA_CPU_FEATURES can hide some from the compiler."""
+    rng = np.random.default_rng(0)
+    for n_people, reach in ((378, 480), (1900, 2000)):
+        calls = rng.binomial(2, rng.uniform(0.01, 0.5, (8400, 1)), (8400, n_people))
+        for types in [*([each] for each in operand_types()), []]:
+            with mock.patch.object(rounded, "operand_types", return_value=types):
+                people = rounded.RoundedPeople.of(calls)
+                seconds = best_time(lambda own=people, reach=reach: Band.tapered(own, np.arange(8400) / reach).rounded)
+            name = np.dtype(types[0][1]).name if types else "BLAS"
+            print(f"{n_people} people, a reach of {reach}, {name}: {seconds * 1e3:.0f} ms")
+
+
 if __name__ == "__main__":
     with threadpool_limits(1):
         main()
+        products()
