@@ -6,10 +6,8 @@ Those three are used on every version.
 """
 
 import json
-import mmap
 import os
-import struct
-import zlib
+import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache, wraps
@@ -48,12 +46,8 @@ def built_in_lengths(name: str) -> dict[str, int] | None:
     """A built-in genome's contigs, from the file in Hail's jar from which it would read them once it was started."""
     if not is_tested():
         return None
-    # zipfile would first list all 50,000 entries, which is a third of a second in every command.
-    with open(str(resources.files("hail.backend") / "hail-all-spark.jar"), "rb") as file:
-        jar = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-    size, start = struct.unpack_from("<20xI18xI", jar, jar.rfind(f"reference/{name.lower()}.json".encode()) - 46)
-    start += 30 + sum(struct.unpack_from("<HH", jar, start + 26))
-    contigs = json.loads(zlib.decompress(jar[start : start + size], -zlib.MAX_WBITS))["contigs"]
+    with zipfile.ZipFile(str(resources.files("hail.backend") / "hail-all-spark.jar")) as jar:
+        contigs = json.loads(jar.read(f"reference/{name.lower()}.json"))["contigs"]
     return {contig["name"]: contig["length"] for contig in contigs}
 
 
