@@ -63,11 +63,10 @@ class _Sampler(ABC):
 
     def mean_and_last_draws(self, problem: Problem, grid: Sequence[Settings]) -> tuple[np.ndarray, np.ndarray]:
         """The draws are of the first batch's chains."""
-        (batches, chains), kept = self._started(problem, grid), n_sweeps(problem)[1]
-        means, draws = zip(
-            *((each.run(kept), None if i else each.effects) for i, each in enumerate(chains)), strict=True
-        )
-        return batches.mean(means), draws[0][:, : batches.copies.sum()]
+        batches, chains = self._started(problem, grid)
+        first, kept = next(chains), n_sweeps(problem)[1]
+        means = [first.run(kept), *(each.run(kept) for each in chains)]
+        return batches.mean(means), first.effects[:, : batches.copies.sum()]
 
     def posterior(self, problem: Problem, grid: Sequence[Settings], draws: int = 0) -> Posterior:
         found = sample_posterior(*self._started(problem, grid), n_sweeps(problem)[1], draws)

@@ -214,6 +214,7 @@ class JointChains:
         n, typical = self._n * np.float32(trust), self._typical_n * np.float32(trust)
         state, passes = (self._effects, self._fitted), -(-sweeps // _SWEEPS_PER_PASS)
         most = min(_CACHED_VECTORS // (TILE * fixed_layout(len(n))[3]), max(map(block_tiles, self._bands)))
+        bands = tuple(band.rounded for band in self._bands)
         for number in range(passes):
             for k, regions in enumerate(self._regions):
                 found = (each[k, : regions.shape[1]] for each in (self._error, self._ridge))
@@ -222,5 +223,4 @@ class JointChains:
             data = self._row_of, self._r, n, self._error, self._ridge, *self._patterns
             chains = self._normals, self._random, *state, total, pips, evidence
             blocks = block_edges(self._row_of.shape[1] // TILE, most, self._passes)
-            bands = tuple(band.rounded for band in self._bands)
             joint_sweeps(bands, blocks, (sweeps + number) // passes, data, self._prior, chains)
