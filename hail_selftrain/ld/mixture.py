@@ -162,7 +162,7 @@ class _Mixture(Segment):
 def _summed(size: int, pieces: list[_Piece], own: list[Correlations]) -> Correlations:
     pairs = zip(own, pieces, strict=True)
     rounded = [(each, piece.at, piece.scale) for each, piece in pairs if isinstance(each, RoundedPeople)]
-    if len(rounded) == len(own):
+    if rounded and len(rounded) == len(own):
         return RoundedPeople.pooled(size, rounded)
 
     def correlations(a: slice, b: slice) -> np.ndarray:
