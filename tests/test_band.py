@@ -4,10 +4,11 @@ from arrays import band_of, genotypes, population, taper
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hail_selftrain.ld.band import ROUNDING
 from hail_selftrain.ld.frequencies import frequency_gap
 from hail_selftrain.ld.regions import plan_contig, stretch_bounds
-from hail_selftrain.ld.segment import NOISE_ROWS, StoredSegment, segments_from_blocks
+from hail_selftrain.ld.segment import StoredSegment, segments_from_blocks
+from hail_selftrain.ld.split import NOISE_ROWS
+from hail_selftrain.ld.tiles import ROUNDING
 from hail_selftrain.sumstats.kriging import krige
 
 

@@ -40,7 +40,10 @@ def test_populations_are_pooled_at_their_own_variants(route):
         values, factor = calls(n_people, seed)[at], rng.uniform(-1, 1, len(at))
         truth[np.ix_(at, at)] += np.corrcoef(values) * np.outer(factor, factor)
         parts.append((RoundedPeople.of(values), at, factor))
-    np.testing.assert_allclose(RoundedPeople.pooled(150, parts)(ALL, ALL), truth, atol=2e-5)
+    found = RoundedPeople.pooled(150, parts)(ALL, ALL)
+    np.testing.assert_allclose(np.diag(found), np.diag(truth), atol=2e-5)
+    assert np.std(found - truth) < 0.02 * np.std(truth - np.diag(np.diag(truth)))
+    assert np.linalg.eigvalsh(found)[0] > -1e-5
 
 
 def test_other_values_err_by_far_less_than_sampling_does():

@@ -3,7 +3,9 @@ import pytest
 from arrays import population
 from scipy.stats import norm, rankdata
 
-from hail_selftrain.ld.score_variance import Covariance, SegmentCovariance, stretch_scores
+from hail_selftrain.ld.band import Band
+from hail_selftrain.ld.score_variance import Covariance, SegmentCovariance
+from hail_selftrain.ld.split import Group, Split
 from hail_selftrain.results.liability import auc, liability_r2
 from hail_selftrain.sumstats.folds import FOLDS, NoiseModel, draw_error, local_maximum, pseudo_folds
 from hail_selftrain.training.stack import Moments, stack_candidates
@@ -40,7 +42,8 @@ def test_a_score_s_variance_counts_neighbouring_stretches_across_a_cut():
     held_out = (people.genotypes(4000, seed=0) - 2 * people.frequency[:, None]) / people.sd[:, None]
     covariance = Covariance()
     for rows in np.array_split(np.arange(3000), 12):
-        covariance.add(SegmentCovariance.of(stretch_scores(effects[rows], held_out[rows], people.cm[rows])))
+        split = Split(Band(people.cm[rows]), 0, held_out[rows], [Group.of(held_out[rows])])
+        covariance.add(SegmentCovariance.of(split.held_out_scores(effects[rows])))
     assert covariance.total.item() == pytest.approx(effects[:, 0] @ people.times_ld(effects[:, 0]), rel=0.06)
 
 

@@ -5,7 +5,7 @@ import pytest
 import twins
 from arrays import N, band_of, population, trait
 
-from hail_selftrain.ld.band import ROUNDING, TILE
+from hail_selftrain.ld.tiles import ROUNDING, TILE
 from hail_selftrain.models.chains import weigh_regions
 from hail_selftrain.models.kernels.gibbs import NORMAL_POOL, mixture_sweeps
 from hail_selftrain.models.kernels.sweeps import elastic_net_sweeps

@@ -15,7 +15,7 @@ from numba.extending import models, overload, register_model
 
 from .jit import LANES, MULTIPLIER, kernel
 
-PROBED = 2210.6377
+PROBED = 699.7326
 
 intrinsic: Callable[[Any], Any] = extending.intrinsic  # what it returns is called without the first argument
 
@@ -89,18 +89,36 @@ def load_integers(typing: Any, array: Any, at: Any) -> Any:
         return _vector(array, types.int64), build
 
 
+def _rounded(builder: Any, x: Any) -> Any:
+    """Once 1.5·2²³ is added, a float's lowest bits are the nearest whole number."""
+    return builder.bitcast(builder.fadd(x, ir.Constant(_FLOATS, 1.5 * 2**23), flags=("contract",)), _INTEGERS)
+
+
 @intrinsic
 def store_integers(typing: Any, array: Any, at: Any, value: Any) -> Any:
     """The reverse of that, for values that are in range once they are rounded."""
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> None:
         address = builder.bitcast(_address(context, builder, signature, values), _of_integers(array).as_pointer())
-        # Once 1.5·2²³ is added, a float's lowest bits are the nearest whole number.
-        bits = builder.bitcast(builder.fadd(values[2], ir.Constant(_FLOATS, 1.5 * 2**23)), _INTEGERS)
+        bits = _rounded(builder, values[2])
         builder.store(builder.trunc(bits, _of_integers(array)), address, align=1)
 
     if _of_integers(array) and array.dtype != types.int32:
         return types.void(array, types.int64, _vector), build
+
+
+@intrinsic
+def pair_integers(typing: Any, low: Any, high: Any) -> Any:
+    """Each lane's bits hold two values, rounded to int16."""
+
+    def build(builder: Any, low: Any, high: Any) -> Any:
+        both = builder.or_(
+            builder.and_(_rounded(builder, low), ir.Constant(_INTEGERS, 0xFFFF)),
+            builder.shl(_rounded(builder, high), ir.Constant(_INTEGERS, 16)),
+        )
+        return builder.bitcast(both, _FLOATS)
+
+    return _vector(low, high), _lanewise(build)
 
 
 @intrinsic
@@ -204,6 +222,20 @@ def if_less(typing: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
 
 
 @intrinsic
+def by_code(typing: Any, word: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
+    """a, b, c or d in each lane, as that lane's two bits of a 32-bit word are 0, 1, 2 or 3."""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        bits = builder.bitcast(_broadcast(builder, builder.bitcast(values[0], ir.FloatType())), _INTEGERS)
+        masks = (ir.Constant(_INTEGERS, [1 << 2 * lane + bit for lane in range(LANES)]) for bit in (0, 1))
+        low, high = (builder.icmp_unsigned("!=", builder.and_(bits, mask), _INTEGERS(None)) for mask in masks)
+        a, b, c, d = values[1:]
+        return builder.select(high, builder.select(low, d, c), builder.select(low, b, a))
+
+    return _vector(types.uint32, *[_vector] * 4), build
+
+
+@intrinsic
 def nonzero_lanes(typing: Any, x: Any) -> Any:
     """An integer whose bit i is set if lane i is not 0."""
 
@@ -285,4 +317,5 @@ def probe(values: np.ndarray, square: np.ndarray) -> float:
     x = sqrt(load(square, LANES)) * load_integers(whole, 3) - uniform(values.view(np.uint32))
     power, factor = float_of_bits(x * 1e3 + 1.1e9)
     store(square, 0, if_less(x, 50, 0, power / factor + rough_inverse_root(splat(2) + x)))
+    x = by_code(np.uint32(0x9C1B72E4), x, splat(1), splat(2), pair_integers(x, 0x4040))
     return lane_sum(load(square, 0) + x) + lowest_bit(nonzero_lanes(load(square, 0))) + lane_max(load(values, 20))

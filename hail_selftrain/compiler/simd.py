@@ -33,7 +33,7 @@ def _choose() -> Any:
 _ops = _choose()
 load, load_integers, store, transpose = _ops.load, _ops.load_integers, _ops.store, _ops.transpose
 splat, sqrt, if_less, uniform, lane_sum = _ops.splat, _ops.sqrt, _ops.if_less, _ops.uniform, _ops.lane_sum
-store_integers, lane_max = _ops.store_integers, _ops.lane_max
+store_integers, pair_integers, lane_max, by_code = _ops.store_integers, _ops.pair_integers, _ops.lane_max, _ops.by_code
 prefetch, nonzero_lanes, lowest_bit = _ops.prefetch, _ops.nonzero_lanes, _ops.lowest_bit
 
 

@@ -9,7 +9,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..compiler.jit import inline, kernel
-from ..compiler.simd import LANES, aligned_empty, aligned_zeros, if_less, lane_sum, load, load_integers, splat, store
+from ..compiler.simd import (
+    LANES,
+    aligned_empty,
+    aligned_zeros,
+    by_code,
+    if_less,
+    lane_sum,
+    load,
+    load_integers,
+    splat,
+    store,
+)
 
 DOSAGE_STEPS = 127  # codes per allele, so that whole calls are stored exactly
 MISSING_DOSAGE = 255
@@ -18,7 +29,6 @@ MISSING_CALL = 1
 
 _SHIFTS = np.arange(0, 8, 2, dtype=np.uint8)
 CALLS_OF_BYTE = np.array([2, -1, 1, 0], np.int32)[np.arange(256)[:, None] >> _SHIFTS & 3]
-_FOUR_CALLS = CALLS_OF_BYTE.astype(np.int16).view(np.uint64)[:, 0].copy()
 # A variant that keeps less of its variance than this after the covariates holds only rounding error.
 _LEAST_RESIDUAL = 1e-5
 _LOW_BITS = np.uint64(0x5555555555555555)
@@ -133,24 +143,12 @@ class Genotypes:
     def padded(self, rows: Rows | None = None, basis: np.ndarray | None = None) -> np.ndarray:
         """`standardised`, with zeros that make each row whole vectors."""
         packed = np.ascontiguousarray(self.packed if rows is None else self.packed[rows])
-        width = self.n_people + -self.n_people % LANES
-        directions = aligned_zeros(0 if basis is None else basis.shape[1], width)
-        directions[:, : self.n_people] = 0 if basis is None else basis.T
-        values = aligned_empty(len(packed), width)
+        count = 0 if basis is None else basis.shape[1]
+        directions = aligned_zeros(count + count % 2, self.n_people + -self.n_people % LANES)
+        directions[:count, : self.n_people] = 0 if basis is None else basis.T
+        values = aligned_empty(len(packed), directions.shape[1])
         _standardise(packed, self.n_people, self.dosages, directions, values)
         return values
-
-
-@inline
-def _decode(row: np.ndarray, dosages: bool, codes: np.ndarray) -> None:
-    """Fill `codes` with whole numbers, and -1 where one is missing."""
-    if dosages:
-        for j in range(len(row)):
-            codes[j] = -1 if row[j] == MISSING_DOSAGE else np.int16(row[j])
-    else:
-        fours = codes.view(np.uint64)
-        for j in range(len(row)):
-            fours[j] = _FOUR_CALLS[row[j]]
 
 
 @inline
@@ -199,23 +197,26 @@ def _sums(packed: np.ndarray, n_people: int, dosages: bool) -> np.ndarray:
 
 @kernel
 def _standardise(packed: np.ndarray, n_people: int, dosages: bool, directions: np.ndarray, values: np.ndarray) -> None:
-    width = values.shape[1]
-    codes = np.empty(width, np.int16)
+    width, zero = values.shape[1], splat(0.0)
+    codes, calls = np.full(width, -1, np.int16), np.zeros(width // 4, np.uint8)
+    words, spare = calls.view(np.uint32), np.uint32(0xFFFFFFFF << 2 * (n_people + LANES - width) & 0xFFFFFFFF)
     for i in range(len(packed)):
-        _decode(packed[i], dosages, codes)
-        codes[n_people:] = -1
-        row, missing, total, squares = i * width, splat(0.0), splat(0.0), splat(0.0)
-        for c in range(0, width, LANES):
-            code = load_integers(codes, c)
-            missing, total = missing + if_less(code, 0.0, 1.0, 0.0), total + code
-        mean = splat(lane_sum(total + missing) / max(width - lane_sum(missing), 1))
-        for c in range(0, width, LANES):
-            code = load_integers(codes, c)
-            x = if_less(code, 0.0, 0.0, code - mean)
-            store(values, row + c, x)
-            squares += x * x
-        left = whole = lane_sum(squares)
-        for own in range(0, directions.size, width):
+        called, total, squares = _count_dosages(packed[i]) if dosages else count_calls(packed[i], n_people)
+        row, mean = i * width, total / max(called, 1)
+        left = whole = squares - total * mean
+        if dosages:
+            for j in range(n_people):
+                codes[j] = -1 if packed[i, j] == MISSING_DOSAGE else np.int16(packed[i, j])
+            for c in range(0, width, LANES):
+                store(values, row + c, if_less(load_integers(codes, c), 0.0, 0.0, load_integers(codes, c) - mean))
+        else:
+            for j in range(packed.shape[1]):
+                calls[j] = packed[i, j]
+            words[-1] = words[-1] & ~spare | spare & _LOW_BITS  # the padding is missing
+            two, one, none = splat(2 - mean), splat(1 - mean), splat(-mean)
+            for j in range(len(words)):
+                store(values, row + j * LANES, by_code(words[j], two, zero, one, none))
+        for own in range(0, directions.size, 2 * width):
             left = _remove(values, row, directions, own)
         # Whole numbers that differ at all have squares of ½ or more.
         scale = splat(np.sqrt(n_people / left) if whole > 0.25 and left > _LEAST_RESIDUAL * whole else 0.0)
@@ -225,13 +226,15 @@ def _standardise(packed: np.ndarray, n_people: int, dosages: bool, directions: n
 
 @inline
 def _remove(values: np.ndarray, row: int, directions: np.ndarray, own: int) -> float:
-    """Project one direction out of a row, and return its sum of squares."""
-    width, products, squares = directions.shape[1], splat(0.0), splat(0.0)
+    """Project two directions out of a row, and return its sum of squares."""
+    width = directions.shape[1]
+    first = second = squares = splat(0.0)
     for c in range(0, width, LANES):
-        products += load(values, row + c) * load(directions, own + c)
-    loading = splat(lane_sum(products))
+        x = load(values, row + c)
+        first, second = first + x * load(directions, own + c), second + x * load(directions, own + width + c)
+    first, second = splat(lane_sum(first)), splat(lane_sum(second))
     for c in range(0, width, LANES):
-        x = load(values, row + c) - loading * load(directions, own + c)
+        x = load(values, row + c) - first * load(directions, own + c) - second * load(directions, own + width + c)
         store(values, row + c, x)
         squares += x * x
     return lane_sum(squares)

@@ -5,19 +5,21 @@ A fixed-effects meta-analysis, or a pooled GWAS adjusted for ancestry, follows t
     Σ = Σₖ πₖ·DₖRₖDₖ,    with shares πₖ of the sample, and Dₖ = diag(SD in population k / pooled SD)
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from .band import Band, Correlations
 from .regions import MAX_REACH, taper_length
 from .rounded import RoundedPeople
-from .segment import NOISE_ROWS, Segment, Split, StoredSegment, rotated
+from .segment import Segment, StoredSegment
 from .segment_ref import SegmentRef
+from .split import NOISE_ROWS, Group, Split, rotation, side_by_side
 
 _LONGEST_STEP = 0.1  # anything longer is the edge of a block
+_LEAST_ERROR = 0.1  # a population's share of the sampling variance, under which its people are not reweighted
 
 
 class Part(NamedTuple):
@@ -79,6 +81,11 @@ class _Piece(NamedTuple):
     rows: np.ndarray
     scale: np.ndarray
 
+    def group(self, size: int, people: np.ndarray) -> Group:
+        rows, scale = np.zeros(size, int), np.zeros(size, np.float32)
+        rows[self.at], scale[self.at] = np.arange(len(self.at)), self.scale
+        return Group(self.population, rows, scale, people if len(people) else np.pad(people, ((0, 1), (0, 0))))
+
 
 @dataclass(frozen=True, eq=False)
 class _Mixture(Segment):
@@ -91,7 +98,8 @@ class _Mixture(Segment):
         return all(source.individual_level for source in self.sources)
 
     def correlations(self, rows: np.ndarray, frequency_gap: np.ndarray | None = None) -> Correlations:
-        """Each population takes a part of the `frequency_gap` in proportion to its sampling variance."""
+        """Each population takes a part of the `frequency_gap` in proportion to its sampling variance, unless that part
+        is too small to be worth the work."""
         pieces, shares, sizes = list(self._pieces(rows)), self.ref.shares, self.ref.sizes
         if frequency_gap is None:
             return _summed(len(rows), pieces, [piece.source.correlations(piece.rows) for piece in pieces])
@@ -103,8 +111,9 @@ class _Mixture(Segment):
             (frequency_gap / variance)[piece.at] * loading / sizes[piece.population]
             for piece, loading in zip(pieces, loadings, strict=True)
         )
+        is_worth = shares**2 / sizes > _LEAST_ERROR * np.sum(shares**2 / sizes)
         own = [
-            piece.source.correlations(piece.rows, gap.astype(np.float32))
+            piece.source.correlations(piece.rows, gap.astype(np.float32) if is_worth[piece.population] else None)
             for piece, gap in zip(pieces, gaps, strict=True)
         ]
         return _summed(len(rows), pieces, own)
@@ -113,50 +122,25 @@ class _Mixture(Segment):
         """The populations' noise is added, which makes it N(0, Σ). Their held-out people stand side by side."""
         pieces, noise = list(self._pieces(rows)), np.zeros((len(rows), NOISE_ROWS), np.float32)
         divided = [piece.source.divide(piece.rows) for piece in pieces]
-        held_out, fitting = [], self.ref.sizes.copy()
-        for piece, (_, count, aside) in zip(pieces, divided, strict=True):
-            own_noise, others = rotated(aside, [seed, piece.population])
-            noise[piece.at] += own_noise * piece.scale[:, None]
-            held_out.append(others)
+        groups, fitting = [], self.ref.sizes.copy()
+        for piece, (others, count, aside) in zip(pieces, divided, strict=True):
+            own_noise, mixing = rotation(aside.shape[1], seed, piece.population)
+            noise[piece.at] += aside @ own_noise * piece.scale[:, None]
+            # With an even number of each, every second column has the mean outer product Σ too.
+            group = piece.group(len(rows), aside)._replace(mixing=mixing[:, : mixing.shape[1] // 2 * 2])
+            groups.append(group._replace(others=others if isinstance(others, RoundedPeople) else None))
             fitting[piece.population] = count
         band = Band.tapered(_summed(len(rows), pieces, [each[0] for each in divided]), self.coordinate[rows])
-        people = self._side_by_side(len(rows), pieces, held_out, lambda size: size // 2 * 2)
-        return Split(band, effective_size(self.ref.shares, fitting), noise, people)
+        return Split(band, effective_size(self.ref.shares, fitting), noise, groups)
 
     def people(self, rows: np.ndarray) -> np.ndarray:
-        pieces = list(self._pieces(rows))
-        return self._side_by_side(len(rows), pieces, [piece.source.people(piece.rows) for piece in pieces], int)
-
-    def scores(self, rows: np.ndarray, effects: np.ndarray) -> np.ndarray:
-        """Without laying the people side by side."""
-        found: dict[int, Any] = {}
-        for piece in self._pieces(rows):
-            own = piece.source.scores(piece.rows, effects[piece.at] * piece.scale[:, None].astype(np.float32))
-            found[piece.population] = found.get(piece.population, 0) + own
-        total = sum(map(len, found.values()))
-        return np.concatenate([found[k] * np.sqrt(total / len(found[k])) for k in sorted(found)])
+        groups = (piece.group(len(rows), piece.source.people(piece.rows)) for piece in self._pieces(rows))
+        return side_by_side((each.population, each.columns()) for each in groups).T
 
     def _pieces(self, rows: np.ndarray) -> Iterator[_Piece]:
         for part, source in zip(self.ref.parts, self.sources, strict=True):
             at = np.flatnonzero(part.own_row[rows] >= 0)
             yield _Piece(source, part.population, at, part.own_row[rows[at]], part.scale[rows[at]])
-
-    def _side_by_side(
-        self, size: int, pieces: list[_Piece], columns: list[np.ndarray], kept: Callable[[int], int]
-    ) -> np.ndarray:
-        """Columns whose mean outer product is Σ, as is that of every second one. People keep their column."""
-        counts = np.zeros(len(self.ref.shares), int)
-        for piece, values in zip(pieces, columns, strict=True):
-            counts[piece.population] = kept(values.shape[1])
-        people, stops = np.zeros((size, counts.sum()), np.float32), np.cumsum(counts)
-        for piece, values in zip(pieces, columns, strict=True):
-            count, stop = counts[piece.population], stops[piece.population]
-            scale = piece.scale * np.float32(np.sqrt(counts.sum() / count))
-            if len(piece.at) == size:
-                np.multiply(values[:, :count], scale[:, None], out=people[:, stop - count : stop])
-            else:
-                people[piece.at, stop - count : stop] = values[:, :count] * scale[:, None]
-        return people
 
 
 def _summed(size: int, pieces: list[_Piece], own: list[Correlations]) -> Correlations:

@@ -1,20 +1,11 @@
 """Scores' covariances in the population, from people who took no part in the fits."""
 
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit, logit, logsumexp, softmax
 
 from .. import calibration
-from .regions import stretch_bounds
-
-
-def stretch_scores(effects: np.ndarray, held_out: np.ndarray, coordinate: np.ndarray) -> np.ndarray:
-    """The held-out people's scores within each stretch: stretches × people × the trailing axes of `effects`."""
-    flat = np.ascontiguousarray(effects, np.float32).reshape(len(effects), -1)
-    scores = np.array([held_out[a:b].T @ flat[a:b] for a, b in pairwise(stretch_bounds(coordinate))], float)
-    return scores.reshape(*scores.shape[:2], *effects.shape[1:])
 
 
 class SegmentCovariance(NamedTuple):

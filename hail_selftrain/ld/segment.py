@@ -21,30 +21,11 @@ from .packed_band import factor_block, lengthen, pack, row_starts, shorten, simu
 from .privacy import model_factor
 from .regions import MANY_PEOPLE, SEGMENT_VARIANTS, block_coordinate, short_taper_length, taper_length
 from .rounded import RoundedPeople
+from .split import NOISE_ROWS, Group, Split, rotation
 
-NOISE_ROWS = 10
 MAX_PEOPLE_AS_GENOTYPES, MAX_RELATIVES_AS_GENOTYPES = 1200, MANY_PEOPLE
 
 _CACHED_VALUES = 1 << 18
-
-
-@dataclass(frozen=True)
-class Split:
-    """One segment's LD from people who play no other role.
-
-    `noise` (variants × `NOISE_ROWS`) and `held_out` (variants × h) have columns that are close to independent draws
-    from N(0, Σ). `band` comes from the other `n_ref` people.
-    """
-
-    band: Band
-    n_ref: int
-    noise: np.ndarray
-    held_out: np.ndarray
-
-    def take(self, rows: np.ndarray) -> "Split":
-        if len(rows) == self.band.size:
-            return self
-        return Split(self.band.take(rows), self.n_ref, self.noise.take(rows, 0), self.held_out.take(rows, 0))
 
 
 def n_set_aside(n_people: int) -> int:
@@ -89,15 +70,11 @@ class Segment(ABC):
         """Every role from the same people, which suits a GWAS of those very people: its noise has exactly their LD."""
         people = self.people(rows)
         mixing = np.linalg.qr(np.random.default_rng(seed).standard_normal((people.shape[1], NOISE_ROWS)))[0]
-        return Split(self.band(rows), self.n_ref, people @ mixing.astype(np.float32), people)
+        return Split(self.band(rows), self.n_ref, people @ mixing.astype(np.float32), [Group.of(people)])
 
     @abstractmethod
     def people(self, rows: np.ndarray) -> np.ndarray:
         """As many columns like those of `Split.held_out` as there are, for a score that was not fitted here."""
-
-    def scores(self, rows: np.ndarray, effects: np.ndarray) -> np.ndarray:
-        """Those people × the columns of `effects`."""
-        return self.people(rows).T @ effects
 
 
 @dataclass(frozen=True, eq=False)
@@ -149,7 +126,9 @@ class StoredSegment(Segment):
 
     def split(self, rows: np.ndarray, seed: int) -> Split:
         correlations, n_ref, aside = self.divide(rows)
-        return Split(Band.tapered(correlations, self.coordinate[rows]), n_ref, *rotated(aside, [seed]))
+        noise, mixing = rotation(aside.shape[1], seed)
+        group = Group.of(aside, mixing, correlations if isinstance(correlations, RoundedPeople) else None)
+        return Split(Band.tapered(correlations, self.coordinate[rows]), n_ref, aside @ noise, [group])
 
     def shareable(self, key: int) -> "StoredSegment":
         """A copy with no individual-level data: a sparse model of its LD, and people simulated from that alone."""
@@ -182,7 +161,7 @@ class _GenotypeSegment(StoredSegment):
         return True
 
     def correlations(self, rows: np.ndarray, frequency_gap: np.ndarray | None = None) -> Correlations:
-        rounded, roots = RoundedPeople.room(len(rows), self.n_ref), None
+        rounded, roots = RoundedPeople(len(rows), self.n_ref), None
         for run in _runs(len(rows), self.n_ref):
             ahead = slice(run.start, run.stop + HOP * (frequency_gap is not None))
             people = self.genotypes.padded(rows[ahead], self.basis)
@@ -193,10 +172,11 @@ class _GenotypeSegment(StoredSegment):
 
     def divide(self, rows: np.ndarray) -> tuple[Correlations, int, np.ndarray]:
         (aside, rest), kept = _choose_people(self.n_ref), np.empty((len(rows), n_set_aside(self.n_ref)), np.float32)
-        rounded = RoundedPeople.room(len(rows), len(rest))
+        rounded, chosen = RoundedPeople(len(rows), len(rest)), np.arange(len(rest))
+        chosen[aside[aside < len(rest)]] = rest[rest >= len(rest)]  # the last people fill the gaps
         for run in _runs(len(rows), self.n_ref):
             people = self.genotypes.padded(rows[run], self.basis)
-            rounded.hold(run.start, people, rest)
+            rounded.hold(run.start, people, chosen)
             _take_columns(people, aside.astype(np.uint32), kept[run])
         return rounded, len(rest), kept
 
@@ -323,19 +303,8 @@ def _take_columns(values: np.ndarray, columns: np.ndarray, taken: np.ndarray) ->
             taken[i, j] = values[i, columns[j]]
 
 
+@lru_cache(maxsize=32)
 def _choose_people(n_people: int) -> tuple[np.ndarray, np.ndarray]:
     """Whole people are set aside: a rotation of all of them would tie a rare variant's noise to its fitted LD."""
     order = np.random.default_rng([0, n_people]).permutation(n_people)
     return np.sort(order[: n_set_aside(n_people)]), np.sort(order[n_set_aside(n_people) :])
-
-
-@lru_cache(maxsize=32)
-def _rotation(*seed: int) -> np.ndarray:
-    q, r = np.linalg.qr(np.random.default_rng(seed).standard_normal((seed[-1], seed[-1])))
-    return (q * np.sign(np.diag(r))).astype(np.float32)
-
-
-def rotated(aside: np.ndarray, seed: list[int]) -> tuple[np.ndarray, np.ndarray]:
-    """The noise and the held-out columns: the people set aside, mixed until they are close to normal."""
-    rotation = _rotation(*seed, aside.shape[1])
-    return aside @ rotation[:, :NOISE_ROWS], aside @ rotation[:, NOISE_ROWS:]

@@ -5,7 +5,8 @@ import numpy as np
 from ..calibration import PANEL_ERROR, REGION, RIDGE, RIDGE_PER_ERROR
 from ..compiler.jit import kernel
 from ..compiler.simd import LANES, aligned_zeros, lines, load, splat, sqrt, store, transpose
-from ..ld.band import TILE, Band
+from ..ld.band import Band
+from ..ld.tiles import TILE
 from .kernels.gibbs import NORMAL_POOL, SLABS, mixture_sweeps
 from .kernels.sweeps import add_changes, to_lanes
 from .prior import SLAB_VARIANCES

@@ -8,7 +8,8 @@ import numpy as np
 
 from ..calibration import PANEL_ERROR, PRIOR_WIDENING, RIDGE, RIDGE_PER_ERROR
 from ..compiler.simd import LANES, aligned_zeros
-from ..ld.band import TILE, Band
+from ..ld.band import Band
+from ..ld.tiles import TILE
 from .batches import Batches
 from .bayes import BayesMixture, burn_in, n_sweeps, sample_posterior
 from .chains import LARGE_EFFECT, WARMING, block_edges, block_tiles, regions_of, weigh_regions

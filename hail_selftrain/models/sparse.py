@@ -3,7 +3,8 @@
 import numpy as np
 
 from ..compiler.jit import kernel
-from ..ld.band import TILE, Band, row_start
+from ..ld.band import Band
+from ..ld.tiles import TILE, row_start
 from .penalised import solve_ridge
 
 _RIDGE = 0.02  # keeps near-identical variants from being set against each other on the panel's word

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from ..compiler.jit import kernel
-from ..ld.band import TILE, row_start
+from ..ld.tiles import TILE, row_start
 from .protocol import PointEstimator, Problem, Settings, set_numbers
 
 _P_VALUES = (5e-8, 1e-5, 1e-3, 0.01, 0.05, 0.2, 1.0)

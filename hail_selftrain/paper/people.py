@@ -7,8 +7,9 @@ import numpy as np
 
 from ..genotypes.packed import Genotypes
 from ..ld.regions import plan_contig
-from ..ld.segment import Segment, Split, StoredSegment
+from ..ld.segment import Segment, StoredSegment
 from ..ld.segment_ref import SegmentRef
+from ..ld.split import Split
 
 _BLOCKS = 20
 _FACTORS = 5

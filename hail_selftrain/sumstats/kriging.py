@@ -6,7 +6,8 @@ import numpy as np
 
 from ..compiler.jit import inline, kernel
 from ..compiler.simd import LANES, aligned_zeros, lines, load, load_four, splat, store, transpose
-from ..ld.band import ROUNDING, TILE, Arrays, Band, row_start
+from ..ld.band import Band
+from ..ld.tiles import ROUNDING, TILE, Arrays, row_start
 
 _CORE = 96
 _MARGIN = 32

@@ -14,7 +14,7 @@ from scipy.special import log_ndtr
 
 from .. import calibration
 from ..ld.band import Band
-from ..ld.segment import Split
+from ..ld.split import Split
 from .folds import NoiseModel, size_class
 from .kriging import krige
 

@@ -9,7 +9,8 @@ import numpy as np
 
 from .. import calibration
 from ..ld.score_variance import relative_variance
-from ..ld.segment import NOISE_ROWS, n_set_aside
+from ..ld.segment import n_set_aside
+from ..ld.split import NOISE_ROWS
 from ..models.bayes import BayesMixture
 from ..models.joint import Joint
 from ..models.joint_prior import JointPrior

@@ -2,16 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from itertools import pairwise
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
 from .. import calibration
 from ..ld.band import Band
-from ..ld.regions import stretch_bounds
-from ..ld.segment import NOISE_ROWS, Split
 from ..ld.segment_ref import SegmentRef
+from ..ld.split import NOISE_ROWS, Split
 from ..models.joint_prior import nearest_correlation
 from ..models.protocol import Problem
 from ..sumstats.folds import FOLDS, NoiseModel, draw_error, local_maximum, pseudo_folds, turn
@@ -92,12 +90,6 @@ class SegmentLD:
         self._band = self._band or self.segment.band(self._rows, self._gap)
         return self._band.take(self._place[variants])
 
-    def scores(self, variants: np.ndarray, effects: np.ndarray) -> np.ndarray:
-        """A stretch's people at a time, which then stay in the processor's cache."""
-        rows, effects = self._rows[self._place[variants]], np.asarray(effects, np.float32)
-        stretches = pairwise(stretch_bounds(self.segment.coordinate[rows]))
-        return np.array([self.segment.scores(rows[a:b], effects[a:b]) for a, b in stretches], float)
-
     def spread(self, variants: np.ndarray, draws: np.ndarray) -> np.ndarray:
         """Studies × `variants` × chains, kept small, at all the segment's variants, which QC does not change."""
         spread = np.zeros((len(draws), len(self.sumstats), draws.shape[2]), np.float16)
@@ -165,10 +157,6 @@ class Work:
     def band(self) -> Band:
         """Of the whole panel."""
         return self.ld.band(self.variants)
-
-    def panel_scores(self, effects: np.ndarray) -> np.ndarray:
-        """`stretch_scores` of all the people that the panel can show."""
-        return self.ld.scores(self.variants, effects)
 
     def after_qc(self) -> tuple["Work", Folds]:
         """This work at the variants that pass the sign check, and their folds."""

@@ -26,7 +26,7 @@ from ...compiler.simd import (
     transpose,
     uniform,
 )
-from ...ld.band import ROUNDING, TILE, Arrays, row_start
+from ...ld.tiles import ROUNDING, TILE, Arrays, row_start
 from .sweeps import add_changes, add_rows, fitted_by_group
 
 SLABS = 4

@@ -30,7 +30,7 @@ from ...compiler.simd import (
     transpose,
     uniform,
 )
-from ...ld.band import ROUNDING, TILE, Arrays, row_start
+from ...ld.tiles import ROUNDING, TILE, Arrays, row_start
 from .gibbs import NORMAL_POOL, SLABS
 from .sweeps import add_changes, add_rows
 

@@ -23,7 +23,7 @@ from ...compiler.simd import (
     store,
     transpose,
 )
-from ...ld.band import ROUNDING, TILE, Arrays, row_start
+from ...ld.tiles import ROUNDING, TILE, Arrays, row_start
 
 
 @inline

@@ -43,5 +43,6 @@ def _task(work: Work) -> HalfSums:
     blocks = halved_blocks(split.band.coordinate)
     problem = work.problem(split.band.cut(blocks[:, 1]), split.n_ref, folds.imputed[:, :1], folds.n_full)
     effects = fit_candidates(work, problem, "unfolded")[0][:, 0] @ work.plan.stacking_weights
-    left, right = (np.array([effects[a:b] @ split.held_out[a:b] for a, b in blocks[:, i : i + 2]]) for i in range(2))
+    people = split.held_out
+    left, right = (np.array([effects[a:b] @ people[a:b] for a, b in blocks[:, i : i + 2]]) for i in range(2))
     return HalfSums(np.mean(left**2 + right**2, axis=1).sum(), 2 * np.mean(left * right, axis=1).sum(), len(blocks))

@@ -58,4 +58,4 @@ def _rank(work: Work) -> Ranking:
 def _project(work: Work) -> Projection:
     effects = work.given[0][work.variants]
     thinned = sparse.project(work.band, effects, work.given[1])
-    return Projection(thinned, SegmentCovariance.of(work.panel_scores(np.column_stack([effects, thinned]))))
+    return Projection(thinned, SegmentCovariance.of(work.split.panel_scores(np.column_stack([effects, thinned]))))

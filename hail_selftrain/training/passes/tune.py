@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ... import calibration
-from ...ld.score_variance import Covariance, FarCovariance, SegmentCovariance, WholeScores, stretch_scores
+from ...ld.score_variance import Covariance, FarCovariance, SegmentCovariance, WholeScores
 from ...models.joint import Joint
 from ...sumstats.folds import FOLDS, local_maximum
 from ..grid import fit_candidates
@@ -132,14 +132,14 @@ def _task(work: Work) -> TuningPart:
         effects = flat[:, None]
         if work.given is not None:
             split = work.given.load().split(other.rows - work.ld.ref.start, work.ld.seed)
-    scores = stretch_scores(effects, split.held_out, split.band.coordinate)
+    scores = split.held_out_scores(effects)
     mean = scores.mean(axis=2)
     # What the panel fails to explain in the statistics, it fails to count in a score's variance too.
     noisy, unseen = everyone * np.sqrt(excess)[:, None], everyone * np.float32(np.sqrt(mismatch))
     return TuningPart(
         SegmentCovariance.of(mean),
         SegmentCovariance.of(scores - mean[:, :, None]),
-        WholeScores.of(work.panel_scores(everyone)),
+        WholeScores.of(work.split.panel_scores(everyone)),
         _Sums(
             validation.ravel() @ flat / count,
             noisy.T @ noisy,

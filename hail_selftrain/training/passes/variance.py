@@ -31,5 +31,5 @@ def score_variance(runner: Runner, plan: Plan, effects: np.ndarray, in_sample: f
 
 
 def _task(work: Work) -> VariancePart:
-    scores = work.panel_scores(work.given[work.variants, None])
+    scores = work.split.panel_scores(work.given[work.variants, None])
     return VariancePart(WholeScores.of(scores), (scores**2).mean(axis=(1, 2)))
