@@ -18,7 +18,7 @@ from .training import inputs
 from .training.fit import Fit
 from .training.inputs import Trait
 from .training.overlap import OTHER_CONTINENT
-from .training.passes.sample_overlap import error_correlation
+from .training.passes.sample_overlap import Known, error_correlations
 from .training.passes.variance import score_variance
 from .training.runner import Runner
 from .training.stack import r2_interval
@@ -176,7 +176,8 @@ def _faults(weights: Any, trait: Trait, correlation: float) -> list[str]:
             floats(ld.frame, "frequency")[found.index][found.sign > 0],
         )[1]
         most = float(fst < OTHER_CONTINENT)
-        if (overlap := error_correlation(ld.segments, ld.n_people, trait.study, own, seed=0, most=most)).is_notable:
+        [overlap] = error_correlations(ld.segments, ld.n_people, [trait.study, own], {(0, 1): Known(most)}, 0)
+        if overlap.is_notable:
             faults.append(
                 f"This GWAS shares people with the one that the score was fitted to: their errors correlate at about "
                 f"{overlap.correlation:.2f}."

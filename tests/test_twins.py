@@ -1,14 +1,16 @@
 """The SIMD kernels against their twins."""
 
+from itertools import pairwise
+
 import numpy as np
 import pytest
 import twins
 from arrays import N, band_of, population, trait
 
 from hail_selftrain.ld.tiles import ROUNDING, TILE
-from hail_selftrain.models.chains import weigh_regions
+from hail_selftrain.models.chains import Route, weigh_regions
 from hail_selftrain.models.kernels.gibbs import NORMAL_POOL, mixture_sweeps
-from hail_selftrain.models.kernels.sweeps import elastic_net_sweeps
+from hail_selftrain.models.kernels.sweeps import elastic_net_sweeps, pass_on
 from hail_selftrain.sumstats.kriging import krige
 
 SIZE, TILES = 4 * TILE, 4
@@ -26,8 +28,8 @@ def case():
     return band, np.rint(band.dense() / ROUNDING) * float(ROUNDING), *floats(trait(people, 16, h2=0.02)[1])
 
 
-@pytest.mark.parametrize("sweeps", [1, 3])
-def test_gibbs_sweeps_agree_draw_for_draw(case, sweeps):
+@pytest.mark.parametrize(("sweeps", "way"), [(1, 1), (3, 1), (3, -1)])
+def test_gibbs_sweeps_agree_draw_for_draw(case, sweeps, way):
     (band, ld, r), rng = case, np.random.default_rng(0)
     n, error, ridge, odds, spread, shares, widths, normals, start = floats(
         rng.uniform(N / 2, N, SIZE),
@@ -40,10 +42,12 @@ def test_gibbs_sweeps_agree_draw_for_draw(case, sweeps):
         rng.normal(0, 0.005, r.shape) * (rng.random(r.shape) < 0.1),
     )
     state, blocks = rng.integers(1 << 32, size=16, dtype=np.uint32), np.array([0, 1, 3, 4])
-    order = np.concatenate([np.tile(block, sweeps) for block in np.split(np.arange(SIZE), TILE * blocks[1:-1])])
+    order = np.concatenate([np.tile(block, sweeps) for block in np.split(np.arange(SIZE), TILE * blocks[1:-1])[::way]])
     effects, fitted, total, evidence = floats(start, (ld @ start).T, np.zeros(r.shape), np.zeros((SIZE, 3, 16)))
-    chains = (normals, state.copy(), effects, fitted, total, evidence)
-    mixture_sweeps(band.rounded, blocks, sweeps, (r, n, error, ridge), (odds, spread, shares, widths), chains)
+    owed, prior = np.zeros((2, effects.size), np.float32), (odds, spread, shares, widths)
+    chains = (normals, state.copy(), effects, fitted, owed, total, evidence)
+    mixture_sweeps(band.rounded, (blocks, TILE, way), sweeps, (r, n, error, ridge), prior, chains)
+    pass_on(band.rounded, 0, 0 * effects.ravel(), fitted, owed, TILE, -way)
 
     data = (ld, r, n, error.repeat(TILE, 0), ridge.repeat(TILE, 0), odds[:, None] * shares, spread[:, None] * widths)
     b, terms, closest = twins.gibbs(*data, start, order, twins.random_numbers(state, normals))
@@ -57,9 +61,24 @@ def test_gibbs_sweeps_agree_draw_for_draw(case, sweeps):
     assert (miss < 0.004 * np.abs(terms).sum(axis=1) + [[1e-7], [0], [2e-4], [0]])[:, :, same].all()
 
 
+def test_what_is_owed_afar_arrives_before_it_is_needed():
+    band, rng = band_of(population(640).correlation(slice(None)), np.arange(640) / 400), np.random.default_rng(0)
+    effects, fitted, owed = floats(np.zeros((640, 16)), np.zeros((16, 640)), np.zeros((2, 640 * 16)))
+    ld, route = band.dense(), Route(10, 2)
+    for blocks, reach, way in (next(route) for _ in range(5)):
+        for top, bottom in list(pairwise(TILE * blocks))[::way]:
+            np.testing.assert_allclose(fitted.T[top:bottom], ld[top:bottom] @ effects, atol=1e-4)
+            [net] = floats(rng.normal(size=(bottom - top, 16)) * (rng.random((bottom - top, 16)) < 0.1))
+            effects[top:bottom] += net
+            pass_on(band.rounded, top, net.ravel(), fitted, owed, reach, way)
+    assert np.abs(fitted.T - ld @ effects).max() > 0.01
+
+
 def test_the_band_s_product_is_numpy_s(case):
     band, _, r = case
     np.testing.assert_allclose(band @ r, band.dense() @ r, atol=1e-6)
+    few = r * (np.abs(r) > np.quantile(np.abs(r), 0.97))
+    np.testing.assert_allclose(band @ few, band.dense() @ few, atol=1e-6)
 
 
 def test_elastic_net_sweeps_agree_step_for_step(case):

@@ -110,7 +110,8 @@ class Band:
         count = math.prod(x.shape[1:])
         given, product = aligned_zeros(2, count + -count % 4, band.padded_size)
         given[:count, own] = x.T
-        tiles.multiply(band.rounded, given, product)
+        is_sparse = np.count_nonzero(given != 0) < band.size * len(given) / 8
+        (tiles.multiply_sparse if is_sparse else tiles.multiply)(band.rounded, given, product)
         return product[:count].T[own].reshape(x.shape)
 
     def ld_scores(self) -> np.ndarray:

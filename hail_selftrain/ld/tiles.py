@@ -120,6 +120,18 @@ def multiply(band: Arrays, x: np.ndarray, product: np.ndarray) -> None:
 
 
 @kernel
+def multiply_sparse(band: Arrays, x: np.ndarray, product: np.ndarray) -> None:
+    """The same, from only those rows of the band at which `x` is not 0."""
+    values, offset, first, last = band
+    for j in range(x.shape[1]):
+        for k in range(len(x)):
+            if x[k, j]:
+                amount, row, at = splat(x[k, j] * ROUNDING), row_start(offset, first, last, j), k * x.shape[1]
+                for c in range(first[j // TILE], last[j // TILE], LANES):
+                    store(product, at + c, load(product, at + c) + amount * load_integers(values, row + c))
+
+
+@kernel
 def sum_squares(band: Arrays, counted: np.ndarray, sums: np.ndarray) -> None:
     values, offset, first, last = band
     for j in range(len(sums)):

@@ -8,12 +8,12 @@ from ..compiler.simd import LANES, aligned_zeros, lines, load, splat, sqrt, stor
 from ..ld.band import Band
 from ..ld.tiles import TILE
 from .kernels.gibbs import NORMAL_POOL, SLABS, mixture_sweeps
-from .kernels.sweeps import add_changes, to_lanes
+from .kernels.sweeps import pass_on, to_lanes
 from .prior import SLAB_VARIANCES
 from .protocol import Problem
 
 SWEEPS_PER_PASS = 5
-BLOCKS_PER_ROW = 5  # wider blocks mix better, and cost more
+_BLOCK_SCALE = 0.6
 _GOLDEN = 0.618034  # of a block, by which the blocks' edges move between passes
 WARMING = (0.2, 0.35, 0.55, 0.8, 1)
 LARGE_EFFECT = 0.002  # least variance of the safety-net slab, which a genome is expected to need once
@@ -37,11 +37,12 @@ class Chains:
         noise = np.full(len(shrinkage), PANEL_ERROR / problem.n_ref)
         self._allowance = to_lanes(np.array([noise, shrinkage * RIDGE, shrinkage * RIDGE_PER_ERROR]), 3)
         self._error, self._ridge = aligned_zeros(2, tiles, LANES)
-        self._regions, self._passes = regions_of(band), 0
+        self._regions, self._route = regions_of(band), Route(tiles, block_tiles(band))
         self._normals = rng.standard_normal(NORMAL_POOL + LANES**2, np.float32)
         self._random = aligned_zeros(LANES, dtype=np.uint32)
         self._random[:] = rng.integers(1 << 32, size=LANES)
         self._effects, self._fitted = aligned_zeros(self._rows, LANES), aligned_zeros(LANES, self._rows)
+        self._owed = aligned_zeros(2, self._rows * LANES)
 
     @property
     def effects(self) -> np.ndarray:
@@ -65,7 +66,7 @@ class Chains:
     def resume(self, effects: np.ndarray) -> None:
         """Start from earlier `effects`."""
         self._effects = self._by_variant(effects)
-        add_changes(self._band.rounded, 0, self._effects.ravel(), self._fitted)
+        pass_on(self._band.rounded, 0, self._effects.ravel(), self._fitted, self._owed, self._route.reach, -1)
 
     def settle(self, sweeps: int) -> None:
         """Burn in, trusting the data little at first, or each effect sticks to the first proxy that it meets."""
@@ -98,12 +99,12 @@ class Chains:
         state = (self._effects, self._fitted)
         for done in range(0, sweeps, SWEEPS_PER_PASS):
             weigh_regions(*state, self._regions, self._n, self._allowance, self._error, self._ridge)
-            self._passes += 1
-            blocks = block_edges(len(self._error), block_tiles(self._band), self._passes)
             data = (self._r, self._n, self._error, self._ridge)
             prior = (self._odds, self._spread, self._shares, self._widths)
-            chains = (self._normals, self._random, *state, total, evidence)
-            mixture_sweeps(self._band.rounded, blocks, min(SWEEPS_PER_PASS, sweeps - done), data, prior, chains)
+            chains = (self._normals, self._random, *state, self._owed, total, evidence)
+            mixture_sweeps(
+                self._band.rounded, next(self._route), min(SWEEPS_PER_PASS, sweeps - done), data, prior, chains
+            )
 
 
 def regions_of(band: Band) -> np.ndarray:
@@ -113,13 +114,21 @@ def regions_of(band: Band) -> np.ndarray:
 
 
 def block_tiles(band: Band) -> int:
-    return round(np.sum(band.last - band.first) / (BLOCKS_PER_ROW * max(band.padded_size, 1)))
+    """Wider blocks mix better and cost more, so they grow as the root of a row's length."""
+    return round(np.sqrt(_BLOCK_SCALE * np.sum(band.last - band.first) / max(band.padded_size, 1)))
 
 
-def block_edges(tiles: int, size: int, passes: int) -> np.ndarray:
-    """The bounds, in tiles, of the blocks of this `size` that a pass sweeps."""
-    size = max(size, 2)
-    return np.array([0, *range(1 + int(passes * _GOLDEN % 1 * size), tiles, size), tiles])
+class Route:
+    """Pass after pass over these `tiles`: the bounds of its blocks of this `size`, their reach, and its way."""
+
+    def __init__(self, tiles: int, size: int, *, aligned: bool = True) -> None:
+        self._tiles, self._size, self._passes = tiles, max(size, 2), 0
+        self.reach = (self._size - aligned) * TILE  # a block that is not `aligned` with a band's tiles meets one more
+
+    def __next__(self) -> tuple[np.ndarray, int, int]:
+        self._passes += 1
+        inner = range(1 + int(self._passes * _GOLDEN % 1 * self._size), self._tiles, self._size)
+        return np.array([0, *inner, self._tiles]), self.reach, self._passes % 2 * 2 - 1
 
 
 @kernel

@@ -12,18 +12,19 @@ from ..ld.band import Band
 from ..ld.tiles import TILE
 from .batches import Batches
 from .bayes import BayesMixture, burn_in, n_sweeps, sample_posterior
-from .chains import LARGE_EFFECT, WARMING, block_edges, block_tiles, regions_of, weigh_regions
+from .chains import LARGE_EFFECT, WARMING, Route, block_tiles, regions_of, weigh_regions
 from .joint_prior import JointPrior, nearest_correlation
 from .kernels.gibbs import NORMAL_POOL, SLABS
 from .kernels.joint import fixed_layout, joint_sweeps
-from .kernels.sweeps import add_changes, to_lanes
+from .kernels.sweeps import pass_on, to_lanes
 from .prior import SLAB_VARIANCES, Evidence, LocalPrior
 from .protocol import Posterior, Settings
 
 MOST_STUDIES = 6  # in one model, so that the time for a study stops growing
 _LEAST_ERROR_EIGENVALUE = 0.15  # of C, whose smallest directions are the least sure
 _SWEEPS_PER_PASS = 10  # at most; more than for one study, since a pass reads K bands
-_CACHED_VECTORS = 1 << 14  # what is fixed for a block stays in the processor's cache
+_CACHED_VECTORS = 1 << 15  # what is fixed for a block stays in the processor's cache
+_LIVELY = 0.2  # the share of variants, by their χ², that every sweep draws; the others' means hardly move
 _EMPTY = np.empty((0, LANES), np.float32)
 
 
@@ -109,6 +110,8 @@ class JointChains:
         errors = sampled_errors(problem.errors)
         inverses = np.linalg.inv(np.where(np.eye(count), 1, errors * has[:, None] * has[:, :, None]))
         self._r, self._patterns = self._by_row(problem.r.take(column, axis=2)), (pattern, inverses.astype(np.float32))
+        chi2 = np.einsum("kjc,kjc,kj->j", problem.r, problem.r, problem.n.astype(np.float32))
+        self._is_lively = np.pad(chi2 > np.quantile(chi2, 1 - _LIVELY), (0, -self._size % TILE))
         self._allowances = [
             to_lanes(np.array([0 * shrinkage + PANEL_ERROR / n_ref, shrinkage * RIDGE, shrinkage * RIDGE_PER_ERROR]), 3)
             for n_ref in problem.n_ref
@@ -121,7 +124,9 @@ class JointChains:
         self._random = aligned_zeros(LANES, dtype=np.uint32)
         self._random[:] = rng.integers(1 << 32, size=LANES)
         self._effects, self._fitted = aligned_zeros(count, self._rows, LANES), aligned_zeros(count, LANES, self._rows)
-        self._passes = 0
+        self._owed = aligned_zeros(count, 2, self._rows * LANES)
+        most = min(_CACHED_VECTORS // (TILE * fixed_layout(count)[3]), max(map(block_tiles, bands)))
+        self._route = Route(self._row_of.shape[1] // TILE, most, aligned=False)
 
     def _lane_prior(self, column: np.ndarray, widening: float) -> tuple[np.ndarray, ...]:
         prior, base, h = self._problem.prior, self._problem.base, self._problem.heterozygosity
@@ -147,11 +152,11 @@ class JointChains:
 
     def resume(self, effects: np.ndarray) -> None:
         self._effects = self._by_row(effects.reshape(len(self._n), self._size, LANES))
-        for fitted, band, own in zip(self._fitted, self._bands, self._effects, strict=True):
-            add_changes(band.rounded, 0, own.ravel(), fitted)
+        for band, own, *state in zip(self._bands, self._effects, self._fitted, self._owed, strict=True):
+            pass_on(band.rounded, 0, own[: band.padded_size].ravel(), *state, self._route.reach, -1)
 
     def settle(self, sweeps: int) -> None:
-        for trust in (steps := WARMING[::2]):
+        for trust in (steps := WARMING[::2] if sweeps > 2 * _SWEEPS_PER_PASS else (WARMING[1], 1)):
             self._sweep(sweeps // len(steps), trust=trust)
 
     def run(self, sweeps: int, pips: np.ndarray = _EMPTY) -> np.ndarray:
@@ -213,15 +218,12 @@ class JointChains:
         trust: float = 1,
     ) -> None:
         n, typical = self._n * np.float32(trust), self._typical_n * np.float32(trust)
-        state, passes = (self._effects, self._fitted), -(-sweeps // _SWEEPS_PER_PASS)
-        most = min(_CACHED_VECTORS // (TILE * fixed_layout(len(n))[3]), max(map(block_tiles, self._bands)))
+        state, passes = (self._effects, self._fitted, self._owed), -(-sweeps // _SWEEPS_PER_PASS)
         bands = tuple(band.rounded for band in self._bands)
         for number in range(passes):
             for k, regions in enumerate(self._regions):
                 found = (each[k, : regions.shape[1]] for each in (self._error, self._ridge))
                 weigh_regions(self._effects[k], self._fitted[k], regions, typical[k], self._allowances[k], *found)
-            self._passes += 1
-            data = self._row_of, self._r, n, self._error, self._ridge, *self._patterns
+            data = self._row_of, self._r, n, self._error, self._ridge, *self._patterns, self._is_lively
             chains = self._normals, self._random, *state, total, pips, evidence
-            blocks = block_edges(self._row_of.shape[1] // TILE, most, self._passes)
-            joint_sweeps(bands, blocks, (sweeps + number) // passes, data, self._prior, chains)
+            joint_sweeps(bands, next(self._route), (sweeps + number) // passes, data, self._prior, chains)

@@ -35,9 +35,9 @@ _INFLATIONS, _MISMATCHES = np.geomspace(0.1, 10, 231), np.geomspace(5e-4, 5, 60)
 
 
 def contrast_moments(
-    split: Split, z: np.ndarray, excess: np.ndarray, ridges: Sequence[float], seed: list[int]
+    split: Split, z: np.ndarray, pairs: np.ndarray, excess: np.ndarray, ridges: Sequence[float], seed: list[int]
 ) -> np.ndarray:
-    """Windows × (z itself, then each contrast) × sums of products, for two columns of z.
+    """Pairs × windows × (z itself, then each contrast) × sums of products, for `pairs` of the columns of z.
 
     What noise would give comes from held-out people, and so owes nothing to the band's errors.
     """
@@ -48,12 +48,14 @@ def contrast_moments(
     noise = people + np.sqrt(excess, dtype=np.float32)[:, None] * rng.standard_normal(people.shape, np.float32)
     white = rng.standard_normal((len(z), _DRAWS), np.float32)
     plain = np.hstack([z, split.band @ white, white, noise], dtype=np.float32)
-    products = []
+    products, starts, (a, b) = [], np.arange(0, len(z), _WINDOW), pairs.T
     for values in (plain, *(krige(split.band, plain, ridge + excess, check_signs=False).whitened for ridge in ridges)):
-        a, b, signal, alone, null = np.split(values, np.cumsum([1, 1, _DRAWS, _DRAWS]), axis=1)
-        pairs = ((a, b), (a, a), (b, b), (null, null), (signal, signal), (alone, alone))
-        products.append([np.einsum("ij,ij->i", x, y) / x.shape[1] for x, y in pairs])
-    return np.add.reduceat(np.array(products, float).transpose(2, 0, 1), np.arange(0, len(z), _WINDOW))
+        own, signal, alone, null = np.split(values, np.cumsum([z.shape[1], _DRAWS, _DRAWS]), axis=1)
+        found = np.array([each.T @ each for each in np.split(own.astype(float), starts[1:])])
+        squares = (np.einsum("ij,ij->i", x, x).astype(float) / x.shape[1] for x in (null, signal, alone))
+        expected = (np.add.reduceat(each, starts)[:, None] for each in squares)
+        products.append(np.broadcast_arrays(found[:, a, b], found[:, a, a], found[:, b, b], *expected))
+    return np.array(products).transpose(3, 2, 0, 1)
 
 
 def _jackknife_sums(moments: np.ndarray) -> np.ndarray | None:

@@ -14,11 +14,10 @@ from ..ld.combining import on_variants_of
 from ..ld.panel import LDPanel
 from ..models.joint import MOST_STUDIES
 from ..models.joint_prior import JointPrior
-from ..sumstats.folds import NoiseModel
 from ..sumstats.noise import Overlap
 from ..variants.frames import floats
 from .inputs import Trait, prepare, single_gwas
-from .overlap import noise_of, overlap_of
+from .overlap import Overlaps, noise_of
 from .plan import Plan, Together
 
 MAX_STUDIES = 20
@@ -84,41 +83,61 @@ class Studies:
     """Traits that may be fitted together. What is measured of one or of a pair is measured once."""
 
     def __init__(self, traits: Sequence[Trait], stated: Any, seed: int) -> None:
-        self._traits, self._seed = list(traits), seed
-        names = [each.name for each in traits]
-        self._stated = _stated(stated, names)
-        self._noise, self._signal, self._overlap = (
-            cache(self._noise_of),
-            cache(self._signal_of),
-            cache(self._overlap_of),
-        )
+        self._traits, self._stated = list(traits), _stated(stated, [each.name for each in traits])
+        self._noises = [noise_of(each, seed) for each in traits]
+        self._overlaps, self._z = Overlaps(traits, seed, self._noises), [each.study.z for each in traits]
+        squares = (float(z @ z) / len(z) / noise.inflation for z, noise in zip(self._z, self._noises, strict=True))
+        self._signals = [max(each - 1, _LEAST_SIGNAL) for each in squares]
+        self._unrelated, self._repeats, self._alike = map(cache, (self._is_unrelated, self._is_repeat, self._is_alike))
 
     def runs(self, n_targets: int) -> list[Run]:
-        """Runs that give each of the first `n_targets` studies its fit. One run serves all that it suits."""
+        """Runs that give each of the first `n_targets` studies its fit. One run serves all that it can suit."""
         for target, other in product(range(n_targets), range(len(self._traits))):
             own, theirs = self._traits[target], self._traits[other]
-            if not np.isin(theirs.study.rows, own.study.rows, kind="table").any():
+            if other > target and not np.isin(theirs.study.rows, own.study.rows, kind="table").any():
                 raise ValueError(f"{theirs.name!r} shares no variants with {own.name or 'the GWAS'}")
-        best, waiting, runs = list(map(self._companions, range(n_targets))), list(range(n_targets)), []
+        waiting, runs = list(range(n_targets)), []
+        enough = [_NEARLY * self._gain(k, self._members([k])) - _NO_GAIN for k in waiting]
         while waiting:
-            members = [waiting[0], *best[waiting[0]]]
-            targets = members[:1]
-            for k in sorted(set(members[1:]) & set(waiting)):
-                if self._suits(k, targets, members, best[k]):
-                    targets.append(k)
-            runs.append(self._run([*targets, *(k for k in members if k not in targets)], len(targets)))
+            targets = [waiting.pop(0)]
+            members = self._members(targets)
+            for k in sorted(waiting, key=lambda k: (k not in members, -self._gain(targets[0], [k]))):
+                if self._may_share(k, targets):
+                    trial = members if k in members else self._members([*targets, k])
+                    trial = trial if self._serves(trial, [*targets, k], enough) else self._members([*targets, k])
+                    if self._serves(trial, [*targets, k], enough):
+                        targets, members = [*targets, k], trial
+            runs.append(self._run([*sorted(targets), *(k for k in members if k not in targets)], len(targets)))
             waiting = [k for k in waiting if k not in targets]
         return runs
 
-    def _companions(self, target: int) -> list[int]:
-        """By forward selection on `_gain`, without any study that repeats another."""
-        members, others = [target], (k for k in range(len(self._traits)) if k != target)
-        left = [k for k in others if self._may_join(k, target) and not self._is_unrelated(k, target)]
+    def _members(self, targets: list[int]) -> list[int]:
+        """By forward selection on the targets' `_gain`, without any study that repeats another."""
+        members, others = list(targets), (k for k in range(len(self._traits)) if k not in targets)
+        allowed = (k for k in others if all(self._may_join(k, each) for each in targets))
+        left = [k for k in allowed if not all(self._unrelated(*sorted((k, each))) for each in targets)]
         while left and len(members) < MOST_STUDIES:
-            left.remove(best := max(left, key=lambda k: self._gain([*members, k])))
+            left.remove(best := max(left, key=lambda k: sum(self._gain(each, [*members, k]) for each in targets)))
             if not any(self._repeats(best, each) for each in members):
                 members.append(best)
-        return members[1:]
+        return members
+
+    def _may_share(self, k: int, targets: list[int]) -> bool:
+        """Whether a study may be one more of these targets."""
+        is_related = not all(self._unrelated(*sorted((k, each))) for each in targets)
+        return len(targets) < MOST_STUDIES and is_related and all(self._alike(k, each) for each in targets)
+
+    def _is_alike(self, k: int, l: int) -> bool:
+        """Two targets of a run need like variants and right folds."""
+        first, second = self._traits[k], self._traits[l]
+        if self._repeats(k, l) or min(_coverage(first, second), _coverage(second, first)) <= _NEARLY:
+            return False
+        return first.shares_ld_with(second) or abs(self._pair(k, l).correlation) < _LITTLE_OVERLAP
+
+    def _serves(self, members: list[int], targets: list[int], enough: list[float]) -> bool:
+        """Whether these members do nearly as well for each target as its own best would."""
+        may_join = all(self._may_join(each, k) for k in targets for each in members if each != k)
+        return may_join and all(self._gain(k, members) >= enough[k] for k in targets)
 
     def _may_join(self, k: int, target: int) -> bool:
         """Not if its variants were chosen on errors that the target may share, which no fold can undo."""
@@ -127,38 +146,27 @@ class Studies:
 
     def _is_unrelated(self, k: int, l: int) -> bool:
         """Whether their errors are independent, and their signals are near enough so to rule out a close relation."""
-        pair, (x, y) = self._pair(k, l), self._common_z(k, l)
-        if pair.is_notable or len(x) < _BLOCKS:
+        pair, scale = self._pair(k, l), np.sqrt(self._signals[k] * self._signals[l])
+        if pair.is_notable or abs(pair.signal) / scale >= _CLOSE:
             return False
-        scale = np.sqrt(self._signal(k) * self._signal(l))
+        x, y = self._common_z(k, l)
+        if len(x) < _BLOCKS:
+            return False
         error = np.std([each.mean() for each in np.array_split(x * y, _BLOCKS)], ddof=1) / np.sqrt(_BLOCKS) / scale
-        return bool(error < _MOST_DOUBT and abs(pair.signal) / scale < min(_CLEAR * error, _CLOSE))
+        return bool(error < _MOST_DOUBT and abs(pair.signal) / scale < _CLEAR * error)
 
     def _common_z(self, k: int, l: int) -> tuple[np.ndarray, np.ndarray]:
-        a, b = self._traits[k].study, self._traits[l].study
-        return a.z[np.isin(a.rows, b.rows, kind="table")], b.z[np.isin(b.rows, a.rows, kind="table")]
+        a, b = self._traits[k].study.rows, self._traits[l].study.rows
+        return self._z[k][np.isin(a, b, kind="table")], self._z[l][np.isin(b, a, kind="table")]
 
-    def _suits(self, k: int, targets: list[int], members: list[int], best: list[int]) -> bool:
-        """Whether these members do as well for it as its own `best` would, on like variants and right folds."""
-        own, others = self._traits[k], [each for each in members if each != k]
-        if not all(self._may_join(each, k) for each in others):
-            return False
-        if self._gain([k, *others]) < _NEARLY * self._gain([k, *best]) - _NO_GAIN:
-            return False
-        return all(
-            min(_coverage(own, self._traits[each]), _coverage(self._traits[each], own)) > _NEARLY
-            and (own.shares_ld_with(self._traits[each]) or abs(self._pair(k, each).correlation) < _LITTLE_OVERLAP)
-            for each in targets
-        )
-
-    def _gain(self, members: list[int]) -> float:
-        """What the others add to the R² of the first, relatively, for unlinked variants under a normal prior."""
-        errors, _, signal = self._moments(members)
-        covariance = signal + errors + 0.02 * np.eye(len(members))
+    def _gain(self, target: int, members: list[int]) -> float:
+        """What the other members add to the target's R², relatively, for unlinked variants under a normal prior."""
+        errors, _, signal = self._moments([target, *(k for k in members if k != target)])
+        covariance = signal + errors + 0.02 * np.eye(len(errors))
         return float(signal[0] @ np.linalg.solve(covariance, signal[0]) / (signal[0, 0] ** 2 / covariance[0, 0])) - 1
 
     def _moments(self, members: list[int]) -> np.ndarray:
-        found = [[Overlap(1, 0, self._signal(k)) if k == l else self._pair(k, l) for l in members] for k in members]
+        found = [[Overlap(1, 0, self._signals[k]) if k == l else self._pair(k, l) for l in members] for k in members]
         return np.array(found, float).transpose(2, 0, 1)
 
     def _run(self, members: list[int], n_targets: int) -> Run:
@@ -170,27 +178,18 @@ class Studies:
             return Run(traits, 1, None, overlaps)
         errors, doubts, signal = self._moments(members)
         variances = np.diag(signal) / [np.mean(each.study.n * each.study.heterozygosity) for each in traits]
-        plans = [Plan(i, len(traits[i].study), fst=traits[i].fst, noise=self._noise(k)) for i, k in enumerate(members)]
+        plans = [Plan(i, len(traits[i].study), fst=traits[i].fst, noise=self._noises[k]) for i, k in enumerate(members)]
         return Run(traits, n_targets, Together(plans, n_targets, errors, doubts, signal, variances), overlaps)
 
-    def _signal_of(self, k: int) -> float:
-        return max(float(np.mean(self._traits[k].study.z ** 2)) / self._noise(k).inflation - 1, _LEAST_SIGNAL)
-
-    def _repeats(self, k: int, l: int) -> bool:
+    def _is_repeat(self, k: int, l: int) -> bool:
         if abs(self._pair(k, l).correlation) <= 0.9:
             return False
         x, y = self._common_z(k, l)
         return bool(abs(x @ y) > _SAME_GWAS * np.linalg.norm(x) * np.linalg.norm(y))
 
     def _pair(self, k: int, l: int) -> Overlap:
-        return self._overlap(min(k, l), max(k, l))
-
-    def _noise_of(self, k: int) -> NoiseModel:
-        return noise_of(self._traits[k], self._seed)
-
-    def _overlap_of(self, k: int, l: int) -> Overlap:
-        found = overlap_of(self._traits[k], self._traits[l], self._seed, (self._noise(k), self._noise(l)))
-        if (stated := self._stated.get((k, l))) is None:
+        found = self._overlaps.of(k, l)
+        if (stated := self._stated.get((min(k, l), max(k, l)))) is None:
             return found
         return Overlap(stated, 0, found.signal + found.correlation - stated)
 

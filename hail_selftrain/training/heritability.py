@@ -25,11 +25,12 @@ class H2Sums(NamedTuple):
     drawn_excess: np.ndarray
 
 
-def h2_sums(work: Work, draws: np.ndarray, fitted: np.ndarray) -> H2Sums:
+def h2_sums(work: Work, draws: np.ndarray, others: np.ndarray) -> tuple[H2Sums, np.ndarray]:
     """Var T = 2·Σ wⱼ²·LD scoreⱼ / n² + 4·(w∘Rb)'R(w∘Rb) / n, taking w as level among neighbours.
 
-    `fitted` is Rb for each of the `draws`.
+    Also R times the `others`, which costs little more in the same reading of the band.
     """
+    fitted = work.band @ draws
     band, study, model = work.band, work.study, work.plan.noise
     n_full, ld_scores = local_maximum(study.n), band.ld_scores()
     weights = (np.minimum(study.n / n_full, 1) ** 2 / ld_scores).astype(np.float32)
@@ -38,9 +39,10 @@ def h2_sums(work: Work, draws: np.ndarray, fitted: np.ndarray) -> H2Sums:
     noise = weights @ (unit * (1 + excess))
     gradient = weights * fitted[:, 0] * np.sqrt(unit)
     variance = 2 * (weights * unit) ** 2 @ (ld_scores + excess * (2 + excess))
-    variance += 4 * gradient @ (band @ gradient + excess * gradient)
+    products = band @ np.column_stack([gradient, others])
+    variance += 4 * gradient @ (products[:, 0] + excess * gradient)
     drawn = np.einsum("ij,ij->j", draws, fitted, dtype=float), (weights @ fitted**2).astype(float)
-    return H2Sums(weights @ study.r**2 - noise, variance, noise, *drawn)
+    return H2Sums(weights @ study.r**2 - noise, variance, noise, *drawn), products[:, 1:]
 
 
 def heritability(sums: H2Sums, inflation_error: float) -> tuple[float, float]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from numbers import Integral, Real
 from typing import Any
 
@@ -59,7 +60,7 @@ class Trait:
     def shares_ld_with(self, other: "Trait") -> bool:
         return self.panel is other.panel and self.ancestry.is_like(other.ancestry)
 
-    @property
+    @cached_property
     def is_selected(self) -> bool:
         return is_selected(self.matched.z)
 

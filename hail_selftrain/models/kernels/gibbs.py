@@ -27,14 +27,14 @@ from ...compiler.simd import (
     uniform,
 )
 from ...ld.tiles import ROUNDING, TILE, Arrays, row_start
-from .sweeps import add_changes, add_rows, fitted_by_group
+from .sweeps import add_rows, fitted_by_group, pass_on
 
 SLABS = 4
 NORMAL_POOL = 1 << 13
 
 _HALF_LOG2_E = 0.72134752
 _LINE = 32  # values of the band on one cache line
-_LINES_AHEAD = 8  # lines to ask for in one draw; more would only queue
+_LINES_AHEAD = 4  # lines to ask for in one draw; more would only queue
 
 # A variant's vectors that stay fixed while its block is swept. For each slab: the share of the marginal effect that it
 # keeps, its weight when that effect is 0, and its posterior SD. Then the precision, and the LD with its group.
@@ -43,8 +43,8 @@ _LD, _FIXED = _PRECISION + LANES, _PRECISION + 2 * LANES
 
 
 @kernel
-def mixture_sweeps(band: Arrays, blocks: np.ndarray, sweeps: int, data: Any, prior: Any, chains: Any) -> None:
-    """Sweep each block in turn. `blocks` are their bounds, in tiles.
+def mixture_sweeps(band: Arrays, route: Any, sweeps: int, data: Any, prior: Any, chains: Any) -> None:
+    """Sweep each block in turn. `route` is their bounds in tiles, and the reach and the way of `pass_on`.
 
     Given the other effects, u = (rⱼ − (Rb)ⱼ + bⱼ) / (1 + ridge) is N(bⱼ, v), with v = (1/nⱼ + error) / (1 + ridge).
     Slab k has the SD σₖ = spreadⱼ·widthsₖ, the widest last, and keeps κₖ = σₖ² / (σₖ² + v) of u. Its chance pₖ is
@@ -55,13 +55,14 @@ def mixture_sweeps(band: Arrays, blocks: np.ndarray, sweeps: int, data: Any, pri
     tiles × 16, and other arrays variants (or slabs) × 16. `state` is that of `uniform`.
     """
     (values, offset, first, last), (r, n, error, ridge), (odds, spread, shares, widths) = band, data, prior
-    normals, state, effects, fitted, total, evidence = chains
+    (blocks, reach, way), (normals, state, effects, fitted, owed, total, evidence) = route, chains
     most = 0
     for block in range(len(blocks) - 1):
         most = max(most, (blocks[block + 1] - blocks[block]) * TILE)
     fixed, near, net = lines(most * _FIXED // LANES), lines(most), lines(most)
     local, changes, chance = lines(LANES), lines(LANES), uniform(state)
-    for block in range(len(blocks) - 1):
+    for step in range(len(blocks) - 1):
+        block = step if way > 0 else len(blocks) - 2 - step
         top, bottom = blocks[block] * TILE, blocks[block + 1] * TILE
         size = bottom - top
         for j in range(top, bottom):
@@ -75,18 +76,20 @@ def mixture_sweeps(band: Arrays, blocks: np.ndarray, sweeps: int, data: Any, pri
             for c in range(0, size, LANES):
                 store(near, lane * size + c, load(fitted, lane * fitted.shape[1] + top + c))
 
-        ahead = offset[blocks[block + 1]]  # the next block's rows are fetched while the draws wait for each other
-        pace = min((ahead - offset[blocks[block]]) // (size * sweeps * _LINE) + 1, _LINES_AHEAD)
         for sweep in range(sweeps):
             for group in range(top, bottom, LANES):
-                t = group // TILE
+                # The next block's rows are fetched while the draws wait for each other.
+                t, later = group // TILE, min(max(group + way * most, 0), len(effects) - LANES)
+                stride = last[later // TILE] - first[later // TILE]
+                pace = min((stride // 2 + reach) // (sweeps * _LINE) + 1, _LINES_AHEAD) * _LINE * way
+                ahead = row_start(offset, first, last, later) + later - way * (reach + _LINE) + sweep * pace
                 scale, change = 1.0 / (1.0 + load(ridge, t * LANES)), splat(0.0)
                 window = (np.int64(state[0]) >> 8) % NORMAL_POOL
                 transpose(near, group - top, size, local)
                 for i in range(LANES):
                     for line in range(_LINES_AHEAD):
-                        prefetch(values, ahead + line * _LINE)
-                    ahead += pace * _LINE
+                        prefetch(values, ahead + way * line * _LINE)
+                    ahead += stride
                     at, own, before = (group + i) * LANES, (group + i - top) * _FIXED, max(i - 1, 0)
                     old = load(effects, at)
                     left = (
@@ -117,7 +120,7 @@ def mixture_sweeps(band: Arrays, blocks: np.ndarray, sweeps: int, data: Any, pri
 
         for at in range(0, size * LANES, LANES):
             store(net, at, load(effects, top * LANES + at) - load(net, at))
-        add_changes(band, top, net[: size * LANES], fitted)
+        pass_on(band, top, net[: size * LANES], fitted, owed, reach, way)
 
 
 @inline

@@ -32,9 +32,10 @@ from ...compiler.simd import (
 )
 from ...ld.tiles import ROUNDING, TILE, Arrays, row_start
 from .gibbs import NORMAL_POOL, SLABS
-from .sweeps import add_changes, add_rows
+from .sweeps import add_rows, pass_on
 
 _HALF_LOG2_E = 0.72134752
+_REST = 4  # a quiet variant is drawn once in this many sweeps
 
 
 @inline
@@ -69,21 +70,21 @@ _layout = inline(fixed_layout)
 
 
 @kernel
-def joint_sweeps(bands: Any, blocks: np.ndarray, sweeps: int, data: Any, prior: Any, chains: Any) -> None:
+def joint_sweeps(bands: Any, route: Any, sweeps: int, data: Any, prior: Any, chains: Any) -> None:
     """`bands` is a tuple of the studies' `Band.rounded`. So K is known to the compiler, which unrolls the loops.
 
     A study's values are at the rows of its own band, and its last row is spare, with zeros, for the variants that it
     lacks. `data` is each variant's row (K × variants), r (K × rows × 16), n (K × rows), error and ridge (K × tiles ×
-    16), each variant's pattern of missing studies, and C⁻¹ by pattern. `prior` is the odds (variants × 16), sd (like
-    r), each component's share of the odds ((1 + K) × slabs × 16: shared, then private), the widths w, ρ⁻¹ (K × K × 16)
-    and 1/√|ρ|.
+    16), each variant's pattern of missing studies, C⁻¹ by pattern, and whether each variant is lively or quiet.
+    `prior` is the odds (variants × 16), sd (like r), each component's share of the odds ((1 + K) × slabs × 16:
+    shared, then private), the widths w, ρ⁻¹ (K × K × 16) and 1/√|ρ|.
 
     Each study's conditional mean is added to `total` (like r), and the chances of a shared and of each private effect
     to `pips` ((1 + K) × variants × 16). `evidence` is tiles × (K² + K + 2) × 16: Σp·E[xx']/w and Σp over the shared
     slabs; Σp·(E[x²]/w − 1) for each study's private ones; and Σp·slab. The last slab is a safety net, and counts only
     in that last sum. Any of the three may be empty.
     """
-    K, effects, fitted = len(bands), chains[2], chains[3]
+    K, (blocks, reach, way), (effects, fitted, owed) = len(bands), route, chains[2:5]
     width, rows, spans = _layout(K)[3], effects.shape[1], _spans(data[0], blocks, effects.shape[1] - 1)
     most = tiles = 0
     for block, span in enumerate(spans):
@@ -95,8 +96,9 @@ def joint_sweeps(bands: Any, blocks: np.ndarray, sweeps: int, data: Any, prior: 
     squares = lines(3 * K * LANES).reshape(3, K, -1)
     groups = squares[0], squares[1], squares[2]
     scratch = lines(K), lines(K), lines(K), lines(SLABS * K), lines(SLABS * (1 + K))
-    for block, span in enumerate(spans):
-        top, bottom = blocks[block] * TILE, blocks[block + 1] * TILE
+    for step in range(len(spans)):
+        block = step if way > 0 else len(spans) - 1 - step
+        top, bottom, span = blocks[block] * TILE, blocks[block + 1] * TILE, spans[block]
         _set_fixed(bands, fixed, top, bottom, data, prior)
         for k in range(K):
             start, size, opened[k] = span[k, 0], span[k, 1] - span[k, 0], -1
@@ -105,23 +107,30 @@ def joint_sweeps(bands: Any, blocks: np.ndarray, sweeps: int, data: Any, prior: 
             for lane in range(LANES):
                 for c in range(0, size, LANES):
                     store(near, k * LANES * most + lane * size + c, load(fitted, (k * LANES + lane) * rows + start + c))
-        for _ in range(sweeps):
-            _sweep(bands, top, bottom, span, data, prior, chains, (fixed, near, opened, groups, scratch))
+        count, everyone, lively = 0, np.arange(top, bottom), np.empty(bottom - top, np.int64)
+        for j in everyone:
+            lively[count], count = j, count + data[-1][j]
+        for sweep in range(sweeps):
+            visits = lively[:count] if sweep % _REST else everyone, np.float32(sweeps / -(-sweeps // _REST))
+            _sweep(bands, top, visits, span, data, prior, chains, (fixed, near, opened, groups, scratch))
         for k in range(K):
             start, size = span[k, 0], span[k, 1] - span[k, 0]
             for i in range(size):
                 _put(net, k * most + i, _get(effects, k * rows + start + i) - _get(net, k * most + i))
-            add_changes(bands[k], start, net[k, : size * LANES], fitted[k])
+            pass_on(bands[k], start, net[k, : size * LANES], fitted[k], owed[k], reach, way)
 
 
 @bare_kernel
-def _sweep(bands: Any, top: int, bottom: int, span: np.ndarray, data: Any, prior: Any, chains: Any, room: Any) -> None:
-    """A block, once. Each study has `opened` a group of its own rows, whose `local` fit follows every draw."""
-    K, (row_of, r, _, _, _, pattern, inverse_c), (_, sd, _, widths, _, _) = len(bands), data, prior
-    normals, state, effects, _, total, pips, evidence = chains
+def _sweep(bands: Any, top: int, visits: Any, span: np.ndarray, data: Any, prior: Any, chains: Any, room: Any) -> None:
+    """`visits` are some of a block's variants, and the number of sweeps for which a visit to a quiet one stands.
+
+    Each study has `opened` a group of its own rows, whose `local` fit follows every draw.
+    """
+    K, (row_of, r, _, _, _, pattern, inverse_c, is_lively), (_, sd, _, widths, _, _) = len(bands), data, prior
+    normals, state, effects, _, _, total, pips, evidence = chains
     fixed, near, opened, (local, changes, ld), (z, a, new, y, chances) = room
     width, rows = _layout(K)[3], effects.shape[1]
-    for j in range(top, bottom):
+    for j in visits[0]:
         own = (j - top) * width
         for k in range(K):
             row = row_of[np.uint64(k), np.uint64(j)]
@@ -146,7 +155,7 @@ def _sweep(bands: Any, top: int, bottom: int, span: np.ndarray, data: Any, prior
                 _add(changes, k * LANES + i, change)
                 for other in range(LANES):
                     _add(local, k * LANES + other, change * ld[np.uint64(k), np.uint64(i * LANES + other)])
-        inverse = 1.0 / mass
+        inverse = (1.0 if is_lively[np.uint64(j)] else visits[1]) / mass
         if len(total):
             _mean(K, fixed, own, a, y, chances, new)
             for k in range(K):
@@ -291,7 +300,7 @@ def _add_evidence(
 
 @kernel
 def _set_fixed(bands: Any, fixed: np.ndarray, top: int, bottom: int, data: Any, prior: Any) -> None:
-    row_of, _, n, error, ridge, pattern, inverse_c = data
+    row_of, _, n, error, ridge, pattern, inverse_c, _ = data
     odds, sd, shares, widths, inverse_rho, normaliser = prior
     K, rows = len(bands), n.shape[1]
     factors, private, weight, width = _layout(K)

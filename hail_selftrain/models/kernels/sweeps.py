@@ -25,6 +25,8 @@ from ...compiler.simd import (
 )
 from ...ld.tiles import ROUNDING, TILE, Arrays, row_start
 
+ALL = 1 << 40  # columns: more than any band has
+
 
 @inline
 def fitted_by_group(ld: np.ndarray, at: int, changes: np.ndarray, count: int) -> Any:
@@ -65,25 +67,61 @@ def add_rows(
 
 
 @kernel
-def add_changes(band: Arrays, top: int, changes: np.ndarray, fitted: np.ndarray) -> None:
-    """fitted += (RΔ)', where Δ is `changes`: a vector for each variant of whole groups from `top` on."""
-    values, offset, first, last = band
-    rows, count = np.empty(len(changes) // LANES + 1, np.int64), 0
-    for i in range(len(changes) // LANES):
-        rows[count] = top + i
-        count += nonzero_lanes(load(changes, i * LANES)) != 0
-    rows[count] = top
-    for i in range(count):
-        t, source, at = rows[i] // TILE, row_start(offset, first, last, rows[i]), (rows[i] - top) * LANES
-        ahead = row_start(offset, first, last, rows[i + 1])  # a row comes from memory while the one before is added
-        moved = nonzero_lanes(load(changes, at))
-        while moved:
-            lane = lowest_bit(moved)
-            moved &= moved - 1
-            amount, target = splat(changes[np.uint64(at + lane)] * ROUNDING), lane * fitted.shape[1]
-            for c in range(first[t], last[t], LANES):
-                prefetch(values, ahead + c)
-                store(fitted, target + c, load(fitted, target + c) + amount * load_integers(values, source + c))
+def add_changes(band: Arrays, top: int, changes: np.ndarray, fitted: np.ndarray, before: int, after: int) -> None:
+    """fitted += (RΔ)', where Δ is `changes`: a vector for each variant from `top` on. Of each row, only the columns
+    from `before` to `after` count, which are reckoned from the start of its tile.
+
+    A lane's rows are added together, while those of the next tile come from memory.
+    """
+    (values, offset, first, last), bottom = band, top + len(changes) // LANES
+    lists = np.empty((2 * LANES + 1, TILE + 3), np.int64)
+    sources, amounts, coming = lists[:LANES], lists[LANES:].view(np.float32), lists[-1]
+    for t in range(top // TILE, -(-bottom // TILE)):
+        start, stop, count = max(first[t], t * TILE + before), min(last[t], t * TILE + after), 0
+        sources[:, -1] = 0
+        for row in range(max(t * TILE, top), min((t + 1) * TILE, bottom) if start < stop else 0):
+            moved = nonzero_lanes(load(changes, (row - top) * LANES))
+            while moved:
+                own = np.uint64(lowest_bit(moved))
+                moved, end = moved & moved - 1, np.uint64(sources[own, TILE + 2])
+                sources[own, end], sources[own, TILE + 2] = row_start(offset, first, last, row), end + 1
+                amounts[own, end] = changes[np.uint64((row - top) * LANES) + own] * ROUNDING
+        for row in range((t + 1) * TILE, min((t + 2) * TILE, bottom)):
+            coming[count] = row_start(offset, first, last, row) + max(first[t + 1], (t + 1) * TILE + before) - start
+            count += nonzero_lanes(load(changes, (row - top) * LANES)) != 0
+        fetched = coming[count] = coming[count + 1] = 0
+        for lane in range(LANES):
+            number, target = sources[lane, TILE + 2], lane * fitted.shape[1]
+            for k in range(0, number, 2):
+                p, q = sources[lane, k], sources[lane, min(k + 1, number - 1)]
+                a, b = splat(amounts[lane, k]), splat(amounts[lane, k + 1] if k + 1 < number else 0)
+                u, v, fetched = coming[fetched], coming[fetched + 1], min(fetched + 2, count)
+                for column in range(start, stop, 2 * LANES):
+                    prefetch(values, u + column)
+                    prefetch(values, v + column)
+                    for c in (column, column + LANES):
+                        added = load(fitted, target + c) + a * load_integers(values, p + c)
+                        store(fitted, target + c, added + b * load_integers(values, q + c))
+
+
+@kernel
+def pass_on(
+    band: Arrays, top: int, net: np.ndarray, fitted: np.ndarray, owed: np.ndarray, reach: int, way: int
+) -> None:
+    """Add the `net` changes of a block's variants to `fitted`, where that is needed before they change again.
+
+    Passes go forward (`way` 1) and back (−1) in turn. So a change is needed at once within the `reach` of a block, and
+    on the way ahead. What lies further behind is `owed` it (a row for each side) until the next pass, which then adds
+    two changes as one.
+    """
+    at, ahead, behind = top * LANES, owed[(1 + way) // 2], owed[(1 - way) // 2]
+    for i in range(0, len(net), LANES):
+        store(ahead, at + i, load(ahead, at + i) + load(net, i))
+        store(behind, at + i, load(behind, at + i) + load(net, i))
+    add_changes(band, top, net, fitted, -reach, TILE + reach)
+    due = ahead[at : at + len(net)]
+    add_changes(band, top, due, fitted, TILE + reach if way > 0 else -ALL, ALL if way > 0 else -reach)
+    due[:] = 0
 
 
 @kernel
@@ -119,7 +157,7 @@ def elastic_net_sweeps(
                 travelled += (new - old) * (new - old)
                 length += new * new
                 store(changes, i * LANES, new - old)
-            add_changes((values, offset, first, last), group, changes, fitted)
+            add_changes((values, offset, first, last), group, changes, fitted, -ALL, ALL)
         if not nonzero_lanes(if_less(length * tolerance**2, travelled, 1.0, 0.0)):
             break
 

@@ -19,7 +19,7 @@ from ..plan import Together
 from ..runner import Runner, total
 from ..workspace import Work
 
-_SWEEPS = 15
+_SWEEPS, _SAMPLE = 10, 25_000
 
 
 class Products(NamedTuple):
@@ -30,7 +30,8 @@ class Products(NamedTuple):
 
 def contributions(runner: Runner, together: Together, sample: Sequence[SegmentRef]) -> np.ndarray:
     """Targets × studies: the share of R² that is lost without the study. It is 0 for a target itself."""
-    [parts] = runner.gather(_task, "Leaving out each study", together.plans[:1], segments=sample)
+    first, size = together.plans[:1], sum(len(runner.sumstats.rows[runner.variants_in(ref)]) for ref in sample)
+    [parts] = runner.gather(_task, "Leaving out each study", first, segments=sample[:: max(size // _SAMPLE, 1)])
     c = total(parts).covariance
     return np.clip(1 - c[..., 0, 1] ** 2 / np.maximum(c[..., 0, 0] * c[..., 1, 1], 1e-300), 0, 1)
 

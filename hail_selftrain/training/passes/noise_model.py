@@ -45,7 +45,7 @@ def _task(work: Work) -> NoiseSums:
     work, folds = work.after_qc()
     z, excess = work.study.r * np.sqrt(folds.n_full), work.plan.noise.excess(work.study.n, folds.n_full)
     return NoiseSums(
-        noise.contrast_moments(work.split, np.column_stack([z, z]), excess, noise.RIDGES, work.seed),
+        noise.contrast_moments(work.split, z[:, None], np.zeros((1, 2), int), excess, noise.RIDGES, work.seed)[0],
         noise.pair_moments(work.split.band, z, work.study.n, excess),
         work.ld.segment.individual_level,
     )

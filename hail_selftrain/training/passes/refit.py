@@ -53,15 +53,15 @@ def _task(work: Work) -> Refit:
     assert posterior.draws is not None and posterior.error is not None
     candidates, draws, odds = candidates[:, 0], posterior.draws[:, :_DRAWS], problem.prior.odds
     stack = posterior.mean if weights is None else candidates @ weights.astype(np.float32)
-    scores = np.column_stack([stack, posterior.error, posterior.mean, draws])
-    fitted = work.band @ scores
-    variances = scores[:, :3] * fitted[:, :3]
+    scores = np.column_stack([stack, posterior.error, posterior.mean])
+    h2, fitted = h2_sums(work, draws, scores)
+    variances = scores * fitted
     return Refit(
         candidates if weights is None else stack,
         np.add.reduceat(variances[:, 0], stretch_bounds(problem.ld.coordinate)[:-1]),
         diverged,
         np.linalg.norm(candidates, axis=0),
-        h2_sums(work, draws, fitted[:, 3:]),
+        h2,
         (odds / (1 + odds)).sum(dtype=float),
         resolved_pip(posterior, fitted[:, 2], problem.n),
         departures_of(posterior, work.plan.n_draws, work.seed),

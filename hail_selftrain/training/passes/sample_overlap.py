@@ -1,6 +1,6 @@
-"""The people whom two studies share, from the correlation of their errors."""
+"""The people whom studies share, from the correlation of their errors."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -20,38 +20,49 @@ class OverlapSums(NamedTuple):
     real_people: bool
 
 
-def error_correlation(
+class Known(NamedTuple):
+    """A correlation is at `most` this large. `people` is shared people / √(n₁n₂), as their frequencies imply."""
+
+    most: float = 1
+    people: float = 0
+
+
+def error_correlations(
     segments: Sequence[SegmentRef],
     n_ref: int,
-    *pair: SumStats,
+    studies: Sequence[SumStats],
+    pairs: Mapping[tuple[int, int], Known],
     seed: int,
-    most: float = 1,
-    people: float = 0,
-    inflations: Sequence[float] = (1, 1),
-) -> noise.Overlap:
-    """It is at `most` this large. `people` is shared people / √(n₁n₂), as their frequencies imply."""
-    if not len(shared := np.intersect1d(pair[0].rows, pair[1].rows, assume_unique=True)):
-        return noise.Overlap(0, 0, 0)
-    both = SumStats.stack(pair, shared)
-    both = replace(both, n=both.n / inflations)
-    product = float(both.z.prod(axis=1).mean())
-    if not most:
-        return noise.Overlap(0, 0, product)
-    runner = Runner(segments, n_ref, both, seed)
-    plans = [runner.plan(0, validation=1)]
+    inflations: Sequence[float] | None = None,
+) -> list[noise.Overlap]:
+    """For each of the `pairs` of studies, from one pass over the variants that all the studies have."""
+    stacked = SumStats.stack(studies)
+    stacked = replace(stacked, n=stacked.n / (inflations or 1))
+    z, has, sizes = stacked.z, stacked.observed, [np.median(each.n[:: 1 + len(each) // _SAMPLE]) for each in studies]
+    observed, squares = has.astype(np.float32), (z * z).astype(np.float32)
+    counts = np.maximum(observed.T @ observed, 1)
+    products, levels = z.T @ z / counts, squares.T @ observed / counts
+    common, most = stacked.take(np.flatnonzero(has.all(axis=1))), max(each.most for each in pairs.values())
+    if not (len(common) and most):
+        return [noise.Overlap(0, 0, float(products[pair])) for pair in pairs]
+    runner, numbers = Runner(segments, n_ref, common, seed), np.array(list(pairs))
+    plans = [runner.plan(0)]
     size = int(_SAMPLE * np.clip(2 * most, 0.25, 1))  # the less room there is for an overlap, the less can be missed
-    [parts] = runner.gather(_task, "Checking overlap", plans, segments=runner.sample(plans, size))
-    # Traits correlate somewhat less than their genetic parts do.
-    expected = 0.7 * people * product / np.sqrt(np.mean(both.z**2, axis=0).prod())
-    sizes = [np.median(each.n) for each in pair]
-    contained = np.sqrt(min(sizes) / max(sizes))
-    # Frequencies that imply more shared people than there are were taken from a reference.
-    prior = noise.OverlapPrior(most, contained, expected if 0 < people < 1.15 * contained else None)
-    contrasts, real = zip(*parts, strict=True)
-    return noise.shared_error(np.concatenate(contrasts), product, prior, all(real))
+    sample = runner.sample(plans, size)
+    [parts] = runner.gather(_task, "Checking overlap", plans, segments=sample, given=lambda *_: numbers)
+    by_pair, real = np.concatenate([each.contrasts for each in parts], axis=1), all(each.real_people for each in parts)
+    found = []
+    for ((k, l), known), contrasts in zip(pairs.items(), by_pair, strict=True):
+        # Traits correlate somewhat less than their genetic parts do.
+        expected = 0.7 * known.people * products[k, l] / np.sqrt(levels[k, l] * levels[l, k])
+        contained = np.sqrt(min(sizes[k], sizes[l]) / max(sizes[k], sizes[l]))
+        # Frequencies that imply more shared people than there are were taken from a reference.
+        prior = noise.OverlapPrior(known.most, contained, expected if 0 < known.people < 1.15 * contained else None)
+        found.append(noise.shared_error(contrasts, float(products[k, l]), prior, real))
+    return found
 
 
 def _task(work: Work) -> OverlapSums:
     z = work.ld.sumstats.z
-    contrasts = noise.contrast_moments(work.split, z, np.zeros(len(z)), noise.RIDGES[1:], work.seed)
+    contrasts = noise.contrast_moments(work.split, z, work.given, np.zeros(len(z)), noise.RIDGES[1:], work.seed)
     return OverlapSums(contrasts, work.ld.segment.individual_level)
