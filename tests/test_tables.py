@@ -127,3 +127,5 @@ def test_a_table_written_without_a_query_has_an_index_that_hail_can_use(hl, tmp_
 @pytest.mark.parametrize("name", internals.BUILT_IN)
 def test_contigs_read_from_hail_s_jar_are_hail_s_own(hl, name):
     assert list(internals.built_in_lengths(name).items()) == list(hl.get_reference(name).lengths.items())
+    chromosomes = list(Genome(name).chromosomes.items())
+    assert chromosomes == list(hl.get_reference(name).lengths.items())[: 25 * name.startswith("GRCh")]

@@ -96,7 +96,7 @@ def _genome(lengths: dict[str, dict[str, int]], reference_genome: Any, presumed:
 
 def _builds(lengths: dict[str, int]) -> Iterable[str]:
     for genome in map(Genome, ("GRCh37", "GRCh38") if lengths else ()):
-        known = {genome.plain_contig(name): length for name, length in contig_lengths(genome).items()}
+        known = {genome.plain_contig(name): length for name, length in genome.chromosomes.items()}
         own = {genome.plain_contig(name): length for name, length in lengths.items()}
         if any(own.get(name) == known[name] for name in [*map(str, range(1, 23)), "X", "Y"]):
             yield str(genome)

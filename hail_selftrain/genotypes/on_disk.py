@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 
@@ -56,8 +57,9 @@ class GenotypeRows:
         return self.n_stored if self.dosages else -(-self.n_stored // 4)
 
     def take(self, rows: Rows) -> GenotypeRows:
-        used, file = np.unique(self.file[rows], return_inverse=True)
-        return replace(self, paths=tuple(self.paths[i] for i in used), file=file.astype(np.int32), row=self.row[rows])
+        is_used = np.bincount(file := self.file[rows], minlength=len(self.paths)) > 0
+        paths, numbers = tuple(compress(self.paths, is_used)), np.cumsum(is_used, dtype=np.int32) - 1
+        return replace(self, paths=paths, file=numbers[file], row=self.row[rows])
 
     def take_people(self, people: np.ndarray) -> GenotypeRows:
         if len(people) == self.n_people:

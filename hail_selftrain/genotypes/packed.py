@@ -172,17 +172,29 @@ def count_bits(x: np.uint64) -> np.int64:
 
 
 @inline
+def _last_word(row: np.ndarray, whole: int) -> np.uint64:
+    """The bytes that are left after this many whole words."""
+    word = np.uint64(0)
+    for j in range(8 * whole, min(len(row), 8 * whole + 8)):
+        word |= np.uint64(row[np.uint64(j)]) << np.uint64(8 * (j & 7))
+    return word
+
+
+@inline
+def _count_word(word: np.uint64) -> tuple[Any, Any, Any]:
+    """Missing calls, carriers, and carriers of two."""
+    low, high = word & _LOW_BITS, word >> np.uint64(1) & _LOW_BITS
+    return count_bits(low & ~high), count_bits(low ^ _LOW_BITS), count_bits((low | high) ^ _LOW_BITS)
+
+
+@inline
 def count_calls(row: np.ndarray, n_people: int) -> tuple[int, int, int]:
     """The count, sum and sum of squares of packed calls, 32 at a time."""
-    words, missing, carriers, twos = row[: n_people // 32 * 8].view(np.uint64), 0, 0, 0
+    words, padding = row[: n_people // 32 * 8].view(np.uint64), ~np.uint64(0) << np.uint64(n_people % 32 * 2)
+    missing, carriers, twos = _count_word(_last_word(row, len(words)) | padding)
     for j in range(len(words)):
-        low, high = words[j] & _LOW_BITS, words[j] >> np.uint64(1) & _LOW_BITS
-        missing += count_bits(low & ~high)
-        carriers += count_bits(low ^ _LOW_BITS)
-        twos += count_bits((low | high) ^ _LOW_BITS)
-    for person in range(32 * len(words), n_people):
-        call = CALLS_OF_BYTE[row[person // 4], person % 4]
-        missing, carriers, twos = missing + (call < 0), carriers + (call > 0), twos + (call > 1)
+        a, b, c = _count_word(words[j])
+        missing, carriers, twos = missing + a, carriers + b, twos + c
     return n_people - missing, carriers + twos, carriers + 3 * twos
 
 
@@ -255,19 +267,29 @@ def _pack_calls(fours: np.ndarray) -> np.ndarray:
 
 @kernel
 def _take_calls(packed: np.ndarray, people: np.ndarray) -> np.ndarray:
-    taken = np.empty((len(packed), (len(people) + 3) // 4), np.uint8)
-    codes, places = (
-        np.zeros(4 * packed.shape[1] + 4, np.uint8),
-        np.full(4 * taken.shape[1], 4 * packed.shape[1], np.uint32),
-    )
+    """Each run of neighbours in a word of 32 people is moved as one, in `LANES` variants at a time."""
+    runs, count = np.zeros((len(people), 4), np.uint64), 0
     for j, person in enumerate(people):
-        places[j] = person
-    fours = codes.view(np.uint32)
-    for i in range(len(packed)):
-        for j in range(packed.shape[1]):
-            byte = np.uint32(packed[i, j])
-            fours[j] = (byte | byte << 6 | byte << 12 | byte << 18) & 0x03030303
-        for j in range(taken.shape[1]):
-            a, b, c, d = places[4 * j], places[4 * j + 1], places[4 * j + 2], places[4 * j + 3]
-            taken[i, j] = codes[a] + 4 * codes[b] + 16 * codes[c] + 64 * codes[d]
+        count += j % 32 == 0 or person % 32 == 0 or person != people[j - 1] + 1
+        runs[count - 1, 0], runs[count - 1, 1], runs[count - 1, 2] = person // 32, j // 32, (j - person) % 32 * 2
+        runs[count - 1, 3] |= np.uint64(3) << np.uint64(j % 32 * 2)
+    taken = np.empty((len(packed), (len(people) + 3) // 4), np.uint8)
+    n_old, n_new = packed.shape[1] // 8, taken.shape[1] // 8
+    old, new = np.zeros((n_old + 1, LANES), np.uint64), np.empty((n_new + 1, LANES), np.uint64)
+    for top in range(0, len(packed), LANES):
+        for i in range(min(LANES, len(packed) - top)):
+            for j, word in enumerate(packed[top + i, : 8 * n_old].view(np.uint64)):
+                old[j, i] = word
+            old[n_old, i] = _last_word(packed[top + i], n_old)
+        new[:] = 0
+        for k in range(count):
+            source, target, turn, mask = runs[k, 0], runs[k, 1], runs[k, 2], runs[k, 3]
+            for i in range(LANES):
+                new[target, i] |= (old[source, i] << turn | old[source, i] >> (-turn & np.uint64(63))) & mask
+        for i in range(min(LANES, len(packed) - top)):
+            words = taken[top + i, : 8 * n_new].view(np.uint64)
+            for j in range(n_new):
+                words[j] = new[j, i]
+            for j in range(8 * n_new, taken.shape[1]):
+                taken[top + i, j] = new[n_new, i] >> np.uint64(8 * (j & 7))
     return taken

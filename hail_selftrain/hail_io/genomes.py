@@ -1,5 +1,6 @@
 """Between `Genome` and Hail's reference genomes."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import hail as hl
@@ -71,8 +72,10 @@ def locus_type(genome: Genome) -> hl.HailType:
     return hl.tlocus(reference)
 
 
-def contig_lengths(genome: Genome) -> dict[str, int]:
-    """The genome's contigs in Hail's order. No genome has none."""
+def contig_lengths(genome: Genome, wanted: Sequence[str] | None = None) -> dict[str, int]:
+    """The genome's contigs in Hail's order, or at least those `wanted`, however they are spelt. No genome has none."""
+    if wanted is not None and genome.is_human and -1 not in genome.find_contigs(wanted, genome.chromosomes):
+        return genome.chromosomes  # which spares a search of Hail's jar
     if genome.name in BUILT_IN and hail_backend() is None and (lengths := built_in_lengths(genome.name)):
         return lengths
     return {} if genome.name is None else locus_type(genome).reference_genome.lengths
@@ -97,7 +100,7 @@ def place(frame: pd.DataFrame, genome: Genome, source: str) -> tuple[pd.DataFram
                 f"{other} but not in {genome}: pass reference_genome={other.name!r}"
             )
     if genome.name is not None:
-        contigs = list(contig_lengths(genome))
+        contigs = list(contig_lengths(genome, names))
         names = [contigs[i] for i in genome.find_contigs(names, contigs)]
     unplaced = ~located | outside
     whole = np.where(unplaced, 0, position).astype(np.int32)
@@ -115,7 +118,7 @@ def _known_reference(name: str) -> hl.ReferenceGenome | None:
 
 
 def _inside(codes: np.ndarray, names: list[str], position: np.ndarray, genome: Genome) -> np.ndarray:
-    lengths = contig_lengths(genome)
+    lengths = contig_lengths(genome, names)
     if genome.name is None:
         return (position >= 0) & (position <= MAX_POSITION)
     limits = np.array([*lengths.values(), 0])[[*genome.find_contigs(names, lengths), -1]]

@@ -136,7 +136,7 @@ def is_movable(dtype: hl.HailType) -> bool:
 def key_order(frame: pd.DataFrame, genome: Genome) -> np.ndarray:
     """The row numbers of a frame in Hail's key order, in which missing values come last."""
     codes, names = encode(frame["contig"])
-    ranks = {name: i for i, name in enumerate(contig_lengths(genome) or sorted(names))}
+    ranks = {name: i for i, name in enumerate(contig_lengths(genome, names) or sorted(names))}
     if unknown := [name for name in names if name not in ranks]:
         raise ValueError(f"{genome} has no contig {unknown[0]!r}")
     rank = np.array([*(ranks[name] for name in names), len(ranks)], np.int64)[codes]

@@ -7,6 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from ..calibration import LONGEST_TAPER, TAPER_LENGTH, TAPER_PEOPLE, TAPER_POWER
+from ..compiler.jit import kernel
 from .band import Correlations
 from .decay import GROUP, SCAN_MARKERS, fit_steps, scan_markers
 from .rounded import RoundedPeople
@@ -246,7 +247,8 @@ def _long_range(place: np.ndarray, farthest: np.ndarray) -> list[tuple[int, int]
 def _cuts(coordinate: np.ndarray, long_range: list[tuple[int, int]]) -> np.ndarray:
     """Cut near each `SEGMENT_VARIANTS` where the least LD crosses, and never inside a long-range region."""
     size = len(coordinate)
-    reach = np.searchsorted(coordinate, coordinate + 1) - np.arange(size)
+    some = spread_over(size, SEGMENT_VARIANTS)
+    reach = np.searchsorted(coordinate, coordinate[some] + 1) - some
     target = int(max(SEGMENT_VARIANTS, 6 * min(np.median(reach), MAX_REACH)))
     crossing = _crossing(coordinate)
     for start, stop in long_range:
@@ -263,11 +265,17 @@ def _cuts(coordinate: np.ndarray, long_range: list[tuple[int, int]]) -> np.ndarr
     return np.array([*cuts, size])
 
 
+@kernel
 def _crossing(coordinate: np.ndarray) -> np.ndarray:
-    """A measure of the LD that a cut before each row would lose."""
-    at, between = np.arange(1, len(coordinate)), (coordinate[1:] + coordinate[:-1]) / 2
+    """A measure of the LD that a cut before each row would lose: the pairs that it divides, within some distances."""
     crossing = np.zeros(len(coordinate) + 1)
     for distance in (0.02, 0.06, 0.2):
-        before = at - np.searchsorted(coordinate, between - distance)
-        crossing[at] += before * (np.searchsorted(coordinate, between + distance) - at) / distance
+        low = high = 0
+        for at in range(1, len(coordinate)):
+            between = (coordinate[at] + coordinate[at - 1]) / 2
+            while coordinate[low] < between - distance:
+                low += 1
+            while high < len(coordinate) and coordinate[high] < between + distance:
+                high += 1
+            crossing[at] += (at - low) * (high - at) / distance
     return crossing

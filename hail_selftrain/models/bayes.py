@@ -28,8 +28,11 @@ def n_sweeps(problem: Any) -> tuple[int, int]:
     Chains that start from the folds' draws are as good as burnt in.
     """
     effort = float(np.clip(np.sqrt(500_000 / problem.n_variants), 0.67, 5))
-    discarded, kept = int(25 * max(effort, 1) ** 0.5) if effort > 0.75 else 15, int(30 * effort)
-    return (discarded, kept) if problem.start is None else (0, kept + SWEEPS_PER_PASS)
+    if problem.start is not None:
+        return 0, int(30 * effort) + SWEEPS_PER_PASS
+    if effort > 0.75:
+        return int(25 * max(effort, 1) ** 0.5), int(30 * effort)
+    return (10, 15) if problem.r.shape[-1] > 1 else (15, int(30 * effort))  # the folds are judged by their mean
 
 
 def burn_in(chains: Any, problem: Any) -> None:

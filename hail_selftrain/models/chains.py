@@ -15,7 +15,7 @@ from .protocol import Problem
 SWEEPS_PER_PASS = 5
 _BLOCK_SCALE = 0.6
 _GOLDEN = 0.618034  # of a block, by which the blocks' edges move between passes
-WARMING = (0.2, 0.35, 0.55, 0.8, 1)
+_WARMING = (0.2, 0.35, 0.55, 0.8, 1)
 LARGE_EFFECT = 0.002  # least variance of the safety-net slab, which a genome is expected to need once
 _NO_TOTAL, _NO_EVIDENCE = np.empty((0, LANES), np.float32), np.empty((0, 3, LANES), np.float32)
 
@@ -69,9 +69,8 @@ class Chains:
         pass_on(self._band.rounded, 0, self._effects.ravel(), self._fitted, self._owed, self._route.reach, -1)
 
     def settle(self, sweeps: int) -> None:
-        """Burn in, trusting the data little at first, or each effect sticks to the first proxy that it meets."""
         n = self._n
-        for trust in (steps := WARMING if sweeps >= SWEEPS_PER_PASS * len(WARMING) else WARMING[::2]):
+        for trust in (steps := warming(sweeps // SWEEPS_PER_PASS)):
             self._n = n * np.float32(trust)
             self._sweep(sweeps // len(steps), _NO_TOTAL, _NO_EVIDENCE)
 
@@ -105,6 +104,12 @@ class Chains:
             mixture_sweeps(
                 self._band.rounded, next(self._route), min(SWEEPS_PER_PASS, sweeps - done), data, prior, chains
             )
+
+
+def warming(passes: int) -> tuple[float, ...]:
+    """The trust in the data in each step of a burn-in. It is little at first, or each effect sticks to the first proxy
+    that it meets."""
+    return _WARMING if passes >= len(_WARMING) else _WARMING[::2] if passes > 2 else _WARMING[1::3]
 
 
 def regions_of(band: Band) -> np.ndarray:

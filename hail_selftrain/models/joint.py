@@ -12,7 +12,7 @@ from ..ld.band import Band
 from ..ld.tiles import TILE
 from .batches import Batches
 from .bayes import BayesMixture, burn_in, n_sweeps, sample_posterior
-from .chains import LARGE_EFFECT, WARMING, Route, block_tiles, regions_of, weigh_regions
+from .chains import LARGE_EFFECT, Route, block_tiles, regions_of, warming, weigh_regions
 from .joint_prior import JointPrior, nearest_correlation
 from .kernels.gibbs import NORMAL_POOL, SLABS
 from .kernels.joint import fixed_layout, joint_sweeps
@@ -156,7 +156,7 @@ class JointChains:
             pass_on(band.rounded, 0, own[: band.padded_size].ravel(), *state, self._route.reach, -1)
 
     def settle(self, sweeps: int) -> None:
-        for trust in (steps := WARMING[::2] if sweeps > 2 * _SWEEPS_PER_PASS else (WARMING[1], 1)):
+        for trust in (steps := warming(min(-(-sweeps // _SWEEPS_PER_PASS), 3))):
             self._sweep(sweeps // len(steps), trust=trust)
 
     def run(self, sweeps: int, pips: np.ndarray = _EMPTY) -> np.ndarray:

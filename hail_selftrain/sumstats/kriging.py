@@ -1,15 +1,15 @@
 """Each variant's statistic against what its neighbours predict, from the inverse of LD in overlapping windows."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..compiler.jit import inline, kernel
-from ..compiler.simd import LANES, aligned_zeros, lines, load, load_four, splat, store, transpose
+from ..compiler.simd import LANES, aligned_zeros, lines, load, load_four, load_integers, splat, store, transpose
 from ..ld.band import Band
 from ..ld.tiles import ROUNDING, TILE, Arrays, row_start
 
-_CORE = 96
+_CORE = 6 * LANES
 _MARGIN = 32
 _WINDOW = _CORE + 2 * _MARGIN
 _TAIL = 8.0  # residuals are taken as Student's t with these degrees of freedom: a panel's LD is never exact
@@ -45,18 +45,11 @@ def _krige(
     band: Arrays, rows: np.ndarray, z: np.ndarray, extra: np.ndarray, threshold: float, inverse: np.ndarray, out: Kriged
 ) -> None:
     """In each window Ω = (R + diag(extra))⁻¹. `whitened` is Ωz, and `expected` is E[zⱼ | the rest] = zⱼ − (Ωz)ⱼ/Ωⱼⱼ."""
-    (values, offset, first, last), (whitened, expected, wrong_sign) = band, out
-    here = np.zeros((z.shape[1], _WINDOW), np.float32)
+    (whitened, expected, wrong_sign), here, product = out, np.zeros((z.shape[1], _WINDOW), np.float32), lines(_WINDOW)
     for top in range(0, len(z), _CORE):
         start, stop = max(top - _MARGIN, 0), min(top + _CORE + _MARGIN, len(z))
-        size, near = stop - start, rows[start:stop]
-        inverse[:] = 0
-        for i in range(_WINDOW):
-            if i < size:
-                t, source = near[i] // TILE, row_start(offset, first, last, near[i])
-                for c in range(np.searchsorted(near, first[t]), i):
-                    inverse[i, np.uint64(c)] = values[np.uint64(source + near[np.uint64(c)])] * ROUNDING
-            inverse[i, i] = 1 + extra[start + i] if i < size else 1
+        size = stop - start
+        _gather(band, rows[start:stop], extra[start:stop], inverse)
         _invert(inverse)
         for column in range(z.shape[1]):
             for i in range(_WINDOW):
@@ -64,8 +57,43 @@ def _krige(
         predicted, dropped = _drop_wrong_signs(inverse, here[0], size, threshold)
         for j in range(top, min(top + _CORE, stop)):
             expected[j], wrong_sign[j] = predicted[j - start], dropped[j - start]
-            for column in range(z.shape[1]):
-                whitened[j, column] = _dot(inverse[j - start], here[column])
+        for column in range(z.shape[1]):
+            _multiply(inverse, here[column], top - start, product)
+            for j in range(top, min(top + _CORE, stop)):
+                whitened[j, column] = product[np.uint64(j - start)]
+
+
+@kernel
+def _gather(band: Arrays, rows: np.ndarray, extra: np.ndarray, window: np.ndarray) -> None:
+    """The lower triangle of R + diag(extra) among these rows, and after them that of I."""
+    values, offset, first, last = band
+    is_unbroken = rows[-1] - rows[0] == len(rows) - 1
+    for i in range(_WINDOW):
+        for c in range(0, i + 1, LANES):
+            store(window, i * _WINDOW + c, splat(0.0))
+        if i < len(rows):
+            source, least = row_start(offset, first, last, rows[i]), first[rows[i] // TILE]
+            whole = i // LANES * LANES if is_unbroken and least <= rows[0] else 0
+            for c in range(0, whole, LANES):
+                store(window, i * _WINDOW + c, load_integers(values, source + rows[0] + c) * ROUNDING)
+            for c in range(whole, i):
+                column = rows[np.uint64(c)]
+                if column >= least:
+                    window[i, np.uint64(c)] = values[np.uint64(source + column)] * ROUNDING
+        window[i, i] = 1 + extra[i] if i < len(rows) else 1
+
+
+@kernel
+def _multiply(matrix: np.ndarray, z: np.ndarray, top: int, product: np.ndarray) -> None:
+    """A core's worth of a symmetric matrix times z, from the row `top` on."""
+    a = b = c = d = e = f = splat(0.0)
+    for i in range(_WINDOW):
+        p, q, r, s = load_four(matrix, i * _WINDOW + top, LANES)
+        a, b, c, d = a + p * z[i], b + q * z[i], c + r * z[i], d + s * z[i]
+        e += load(matrix, i * _WINDOW + top + 4 * LANES) * z[i]
+        f += load(matrix, i * _WINDOW + top + 5 * LANES) * z[i]
+    for k, total in enumerate((a, b, c, d, e, f)):
+        store(product, top + k * LANES, total)
 
 
 @kernel
@@ -85,7 +113,7 @@ def _invert(matrix: np.ndarray) -> None:
         for i in range(top, _WINDOW):
             store(matrix, i * _WINDOW + top, splat(0.0))
         for c in range(0, _WINDOW, LANES):
-            for i in range(c, _WINDOW, 4):
+            for i in range(c, _WINDOW, 8):
                 if not top <= i < top + LANES:
                     _eliminate(matrix, i, c, before, pivots)
         for c in range(0, LANES * _WINDOW, LANES):
@@ -98,19 +126,25 @@ def _invert(matrix: np.ndarray) -> None:
 
 @inline
 def _eliminate(matrix: np.ndarray, row: int, column: int, before: np.ndarray, pivots: np.ndarray) -> None:
-    """Subtract the transpose of `before` times `pivots` from four rows and 16 columns, which stay in registers."""
+    """Subtract the transpose of `before` times `pivots` from eight rows and 16 columns, which stay in registers."""
     at = row * _WINDOW + column
-    a, b, c, d = load_four(matrix, at, _WINDOW)
+    (a, b, c, d), (e, f, g, h) = load_four(matrix, at, _WINDOW), load_four(matrix, at + 4 * _WINDOW, _WINDOW)
     for k in range(0, LANES * _WINDOW, _WINDOW):
         pivot = load(pivots, k + column)
-        a -= pivot * before[np.uint64(k + row)]
-        b -= pivot * before[np.uint64(k + row + 1)]
-        c -= pivot * before[np.uint64(k + row + 2)]
-        d -= pivot * before[np.uint64(k + row + 3)]
-    store(matrix, at, a)
-    store(matrix, at + _WINDOW, b)
-    store(matrix, at + 2 * _WINDOW, c)
-    store(matrix, at + 3 * _WINDOW, d)
+        a, b = a - pivot * before[np.uint64(k + row)], b - pivot * before[np.uint64(k + row + 1)]
+        c, d = c - pivot * before[np.uint64(k + row + 2)], d - pivot * before[np.uint64(k + row + 3)]
+        e, f = e - pivot * before[np.uint64(k + row + 4)], f - pivot * before[np.uint64(k + row + 5)]
+        g, h = g - pivot * before[np.uint64(k + row + 6)], h - pivot * before[np.uint64(k + row + 7)]
+    _store_four(matrix, at, (a, b, c, d))
+    _store_four(matrix, at + 4 * _WINDOW, (e, f, g, h))
+
+
+@inline
+def _store_four(matrix: np.ndarray, at: int, four: Any) -> None:
+    store(matrix, at, four[0])
+    store(matrix, at + _WINDOW, four[1])
+    store(matrix, at + 2 * _WINDOW, four[2])
+    store(matrix, at + 3 * _WINDOW, four[3])
 
 
 @kernel
@@ -147,11 +181,12 @@ def _mirror(matrix: np.ndarray, top: int) -> None:
 def _drop_wrong_signs(inverse: np.ndarray, z: np.ndarray, size: int, threshold: float) -> tuple[np.ndarray, np.ndarray]:
     """Remove wrong variants from `inverse`, and return the predictions and who was removed."""
     predicted, dropped = np.zeros(size, np.float32), np.zeros(size, np.bool_)
-    squares, whitened = np.zeros(size, np.float32), np.zeros(size, np.float32)
-    ceiling = 0.6 + 0.02 * float(_dot(z, z)) / _WINDOW
+    squares, whitened = np.zeros(size, np.float32), np.zeros(_WINDOW, np.float32)
+    ceiling = 0.6 + 0.02 * float(np.sum(z * z)) / _WINDOW
     while True:
+        _multiply(inverse, z, 0, whitened)
+        _multiply(inverse, z, _WINDOW - _CORE, whitened)
         for j in range(size):
-            whitened[j] = _dot(inverse[j], z)
             if not dropped[j]:
                 predicted[j] = z[j] - whitened[j] / inverse[j, j]
                 squares[j] = whitened[j] ** 2 / inverse[j, j]
@@ -177,14 +212,6 @@ def _drop_wrong_signs(inverse: np.ndarray, z: np.ndarray, size: int, threshold: 
                 inverse[i, c] -= amount * column[c]
         for i in range(size):
             inverse[worst, i] = inverse[i, worst] = 0
-
-
-@kernel
-def _dot(a: np.ndarray, b: np.ndarray) -> np.float32:
-    total = np.float32(0)
-    for i in range(len(a)):
-        total += a[i] * b[i]
-    return total
 
 
 @kernel

@@ -8,6 +8,15 @@ from typing import Any
 _HUMAN_BUILDS = ("GRCh37", "GRCh38")
 _HUMAN_NUMBERS = {"23": "X", "24": "Y", "25": "X", "26": "MT"}  # PLINK's codes; 25 is the pseudo-autosomal part of X
 _SYNONYMS = {"M": "MT", "XY": "X", "PAR1": "X", "PAR2": "X"}
+# The lengths of chromosomes 1 to 22, X, Y and MT, from the Genome Reference Consortium.
+_HUMAN_LENGTHS = {
+    "GRCh37": """249250621 243199373 198022430 191154276 180915260 171115067 159138663 146364022 141213431 135534747
+        135006516 133851895 115169878 107349540 102531392 90354753 81195210 78077248 59128983 63025520 48129895 51304566
+        155270560 59373566 16569""",
+    "GRCh38": """248956422 242193529 198295559 190214555 181538259 170805979 159345973 145138636 138394717 133797422
+        135086622 133275309 114364328 107043718 101991189 90338345 83257441 80373285 58617616 64444167 46709983 50818468
+        156040895 57227415 16569""",
+}
 
 
 @dataclass(frozen=True)
@@ -25,6 +34,13 @@ class Genome:
     @property
     def is_human(self) -> bool:
         return self.name in _HUMAN_BUILDS
+
+    @property
+    def chromosomes(self) -> dict[str, int]:
+        """The lengths of a human build's first contigs, as Hail names them. Other genomes give none."""
+        names = [*map(str, range(1, 23)), "X", "Y", "MT"]
+        names = [f"chr{name}".removesuffix("T") for name in names] if self.name == "GRCh38" else names
+        return dict(zip(names, map(int, _HUMAN_LENGTHS.get(str(self.name), "").split()), strict=False))
 
     def plain_contig(self, contig: str) -> str:
         """One spelling for all names of a contig: `chr01` and `chrom_1` are `1`, and in humans `23` is `X`."""
