@@ -275,11 +275,12 @@ def _take_calls(packed: np.ndarray, people: np.ndarray) -> np.ndarray:
         runs[count - 1, 3] |= np.uint64(3) << np.uint64(j % 32 * 2)
     taken = np.empty((len(packed), (len(people) + 3) // 4), np.uint8)
     n_old, n_new = packed.shape[1] // 8, taken.shape[1] // 8
+    low, high = (people.min() // 32, min(people.max() // 32 + 1, n_old)) if len(people) else (0, 0)
     old, new = np.zeros((n_old + 1, LANES), np.uint64), np.empty((n_new + 1, LANES), np.uint64)
     for top in range(0, len(packed), LANES):
         for i in range(min(LANES, len(packed) - top)):
-            for j, word in enumerate(packed[top + i, : 8 * n_old].view(np.uint64)):
-                old[j, i] = word
+            for j, word in enumerate(packed[top + i, 8 * low : 8 * high].view(np.uint64)):
+                old[low + j, i] = word
             old[n_old, i] = _last_word(packed[top + i], n_old)
         new[:] = 0
         for k in range(count):

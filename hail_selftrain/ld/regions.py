@@ -247,7 +247,7 @@ def _long_range(place: np.ndarray, farthest: np.ndarray) -> list[tuple[int, int]
 def _cuts(coordinate: np.ndarray, long_range: list[tuple[int, int]]) -> np.ndarray:
     """Cut near each `SEGMENT_VARIANTS` where the least LD crosses, and never inside a long-range region."""
     size = len(coordinate)
-    some = spread_over(size, SEGMENT_VARIANTS)
+    some = np.arange(0, size, 1 + size // SEGMENT_VARIANTS)
     reach = np.searchsorted(coordinate, coordinate[some] + 1) - some
     target = int(max(SEGMENT_VARIANTS, 6 * min(np.median(reach), MAX_REACH)))
     crossing = _crossing(coordinate)

@@ -14,6 +14,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import minimize, nnls
 
+from ..compiler.jit import kernel
+
 _LEAST_SHARE = 0.02  # the panel's sampling error alone gives a population about half of this
 _COMMON = 0.03  # in every population, so that no cohort left the variant out for being rare
 _RARE = 0.02
@@ -115,13 +117,26 @@ def coverage(frequencies: np.ndarray, shares: np.ndarray, sampled: np.ndarray) -
     rare, rarest first: those add next to no variance, so the statistic is as good as the whole sample's. Any others
     were not typed, and are missing at random.
     """
-    maf = np.minimum(frequencies, 1 - frequencies)
-    order = np.argsort(maf, axis=1)
-    rare = np.take_along_axis(shares * (maf < np.minimum(_RARE, maf.max(axis=1, keepdims=True))), order, axis=1)
-    gone = np.empty_like(rare)
-    np.put_along_axis(gone, order, np.clip((1 - sampled)[:, None] - (np.cumsum(rare, axis=1) - rare), 0, rare), axis=1)
-    present = shares - gone
-    present /= present.sum(axis=1, keepdims=True)
-    h = 2 * frequencies * (1 - frequencies)
-    frequency, variance = (present * frequencies).sum(axis=1), (present * h).sum(axis=1) + 1e-12
-    return Coverage(frequency, variance / (2 * frequency * (1 - frequency) + 1e-12), variance / (h @ shares + 1e-12))
+    found = np.empty((3, len(sampled)))
+    _cover(np.ascontiguousarray(frequencies, float), shares.astype(float), sampled.astype(float), found)
+    return Coverage(*found)
+
+
+@kernel
+def _cover(frequencies: np.ndarray, shares: np.ndarray, sampled: np.ndarray, found: np.ndarray) -> None:
+    for j in range(len(sampled)):
+        commonest = total = frequency = variance = whole = 0.0
+        for k in range(len(shares)):
+            commonest = max(commonest, min(frequencies[j, k], 1 - frequencies[j, k]))
+        for k in range(len(shares)):
+            f, present = frequencies[j, k], shares[k]
+            if min(f, 1 - f) < min(_RARE, commonest):
+                missing = 1 - sampled[j]
+                for l in range(len(shares)):
+                    missing -= shares[l] * ((min(frequencies[j, l], 1 - frequencies[j, l]), l) < (min(f, 1 - f), k))
+                present -= min(max(missing, 0.0), present)
+            total, frequency = total + present, frequency + present * f
+            variance, whole = variance + present * 2 * f * (1 - f), whole + shares[k] * 2 * f * (1 - f)
+        frequency, variance = frequency / total, variance / total + 1e-12
+        found[0, j], found[1, j] = frequency, variance / (2 * frequency * (1 - frequency) + 1e-12)
+        found[2, j] = variance / (whole + 1e-12)

@@ -5,7 +5,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from ..variants.alignment import NO_STATISTIC, NOT_IN_PANEL, OTHER_ALLELES, OTHER_CONTIG, UNKNOWN_STRAND, match_variants
+from ..variants.alignment import (
+    NO_STATISTIC,
+    NOT_IN_PANEL,
+    OTHER_ALLELES,
+    OTHER_CONTIG,
+    UNKNOWN_STRAND,
+    Paired,
+    match_variants,
+    orient,
+    pair_variants,
+)
 from ..variants.fates import USED, Fates, list_counts
 from ..variants.frames import KEY_COLUMNS, encode, floats
 from ..variants.genome import Genome
@@ -87,9 +97,9 @@ def match_gwas(gwas: Gwas, variants: pd.DataFrame, genome: Genome) -> Matched:
     return check_gwas(align_gwas(gwas, variants, genome), variants, genome)
 
 
-def align_gwas(gwas: Gwas, variants: pd.DataFrame, genome: Genome) -> Matched:
-    """The steps that need not know the GWAS's ancestry."""
-    found = match_variants(gwas.frame, gwas.genome, variants, genome)
+def align_gwas(gwas: Gwas, variants: pd.DataFrame, genome: Genome, paired: Paired | None = None) -> Matched:
+    """The steps that need not know the GWAS's ancestry. The variants may have been `paired` already."""
+    found = orient(paired or pair_variants(gwas.frame, gwas.genome, variants, genome), gwas.frame, variants)
     _refuse_strangers(gwas, genome, found.fates, len(found.rows), found.at_stake)
     z, n, info = (floats(gwas.frame, name)[found.rows] for name in ("z", "n", "info"))
     matched = Matched(

@@ -19,6 +19,7 @@ from ..sumstats.gwas_tables import read_gwas
 from ..sumstats.matching import Matched, align_gwas, check_gwas, match_variants
 from ..sumstats.noise import is_selected
 from ..sumstats.studies import SumStats, at_rows
+from ..variants.alignment import pair_variants
 from ..variants.frames import floats
 from ..weights.weight_files import read_weights
 from .mixing import Ancestry, find_ancestry
@@ -116,11 +117,12 @@ def rows_among(variants: hl.Table | hl.MatrixTable | None, ld: LDPanel) -> np.nd
 def prepare(
     gwas: Gwas, ld: LDPanel, *, name: str = "", wanted: np.ndarray | None = None, trait_sd: float | None = None
 ) -> Trait:
-    matched, panel = align_gwas(gwas, ld.frame, ld.genome), ld
+    paired = pair_variants(gwas.frame, gwas.genome, ld.frame, ld.genome)
+    matched, panel = align_gwas(gwas, ld.frame, ld.genome, paired), ld
     ancestry = find_ancestry(matched, panel)
     ld = panel._weighted(ancestry.shares)
     if ld is not panel:  # frequencies settle strands and minor alleles, and must be the GWAS's ancestry's for that
-        matched = align_gwas(gwas, ld.frame, ld.genome)
+        matched = align_gwas(gwas, ld.frame, ld.genome, paired)
     expected = _coverage(matched, panel, ancestry)
     matched = check_gwas(replace(matched, within=expected.within, expected=expected.frequency), ld.frame, ld.genome)
     if wanted is not None:

@@ -1,6 +1,7 @@
 """Matching any list of signed variants to a panel's: sites, then alleles, then strand, then duplicates."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -64,11 +65,27 @@ class _Pairs:
         return _Pairs(self.rows[chosen], self.index[chosen], self.agreement[chosen], self.sign[chosen])
 
 
+class Paired(NamedTuple):
+    """A match as far as it owes nothing to the panel's frequencies. `signed` are the rows' z or weights."""
+
+    pairs: _Pairs
+    fates: Fates
+    signed: np.ndarray
+    panel: Alleles
+    at_stake: int
+    by_rsid: np.ndarray
+    cautions: list[str]
+
+
 def match_variants(frame: pd.DataFrame, genome: Genome, variants: pd.DataFrame, panel_genome: Genome) -> Alignment:
     """Match the rows of `frame` to the panel's `variants`, one to one.
 
     If the frame has `z` or `weight`, rows without one are lost, and duplicates are kept only if they agree in it.
     """
+    return orient(pair_variants(frame, genome, variants, panel_genome), frame, variants)
+
+
+def pair_variants(frame: pd.DataFrame, genome: Genome, variants: pd.DataFrame, panel_genome: Genome) -> Paired:
     signed = next((floats(frame, name) for name in _SIGNED_COLUMNS if name in frame), np.zeros(len(frame)))
     fates = Fates.all_used(len(frame)).lose(~np.isfinite(signed), NO_STATISTIC)
 
@@ -82,8 +99,12 @@ def match_variants(frame: pd.DataFrame, genome: Genome, variants: pd.DataFrame, 
     own, panel = code_alleles(frame, variants)
     rows, index = sites.pairs(np.where(fates.used, site, ABSENT))
     pairs = _Pairs(rows, index, *compare(own.take(rows), panel.take(index)))
-    pairs, fates = _choose(pairs, panel, fates)
+    return Paired(*_choose(pairs, panel, fates), signed, panel, _at_stake(sites, contigs, elsewhere), by_rsid, cautions)
 
+
+def orient(paired: Paired, frame: pd.DataFrame, variants: pd.DataFrame) -> Alignment:
+    """The rest of `match_variants`, in which frequencies settle strands."""
+    pairs, fates, signed, panel, at_stake, by_rsid, cautions = paired
     palindromic = panel.take(pairs.index).is_palindromic
     panel_frequency = floats(variants, "frequency")[pairs.index]
     given = floats(frame, "frequency")[pairs.rows]
@@ -91,7 +112,7 @@ def match_variants(frame: pd.DataFrame, genome: Genome, variants: pd.DataFrame, 
     meaning = _frequency_meaning(given, frequency, panel_frequency, palindromic)
     if meaning == "other allele":
         frequency = 1 - frequency
-        cautions.append(_OTHER_FREQUENCY)
+        cautions = [*cautions, _OTHER_FREQUENCY]
     side = np.zeros(len(given), np.int8) if meaning == "minor allele" else _side(frequency, panel_frequency)
     strand = _strand(pairs.agreement, panel.take(pairs.index).is_snp, palindromic, side)
     pairs = replace(pairs, sign=pairs.sign * strand)
@@ -113,7 +134,6 @@ def match_variants(frame: pd.DataFrame, genome: Genome, variants: pd.DataFrame, 
         "matched by rsID": by_rsid[pairs.rows],
     }
     notes = {note: int(mask.sum()) for note, mask in masks.items() if mask.any()}
-    at_stake = _at_stake(sites, contigs, elsewhere)
     return Alignment(pairs.rows, pairs.index, pairs.sign, frequency[kept], fates, at_stake, notes, cautions)
 
 
