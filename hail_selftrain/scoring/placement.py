@@ -1,5 +1,6 @@
 """Weights, and which exported line each of them applies to."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -145,20 +146,33 @@ def _add_invariant(
     return both.take(np.argsort(both.key, kind="stable"))
 
 
-def stack_weights(scores: list[tuple[pd.DataFrame, Genome]]) -> list[WeightSet]:
-    """The scores' frames as few sets, so that variants which several share in full are matched once."""
-    groups: list[list[int]] = []
-    for i, score in enumerate(scores):
-        group = next((group for group in groups if _same_variants(scores[group[0]], score)), None)
-        groups.append([i]) if group is None else group.append(i)
+def stack_weights(scores: Iterable[tuple[pd.DataFrame, Genome]]) -> list[WeightSet]:
+    """The scores' frames as few sets, so that variants which several share in full are matched, and held, once."""
+    groups: list[_Stack] = []
+    for i, (frame, genome) in enumerate(scores):
+        if not (group := next((each for each in groups if _same_variants(each.first, (frame, genome))), None)):
+            groups.append(group := _Stack((frame, genome)))
+        group.add(i, frame)
+    return [groups.pop(0).as_set() for _ in range(len(groups))]
 
-    def stacked(group: list[int]) -> WeightSet:
-        frames = [scores[i][0] for i in group]
-        weights, frequency = (np.array([floats(frame, name) for frame in frames]).T for name in ("weight", "frequency"))
-        made = WeightSet.of(*scores[group[0]], weights, frequency, group)
-        return replace(made, left_out=[left_out(f) if "lost_weight" in f else made.left_out[0] for f in frames])
 
-    return [stacked(group) for group in groups]
+class _Stack:
+    """Scores on the variants of the `first`. Frequencies that repeat the first's are not copied."""
+
+    def __init__(self, first: tuple[pd.DataFrame, Genome]) -> None:
+        self.first, self._frequency, self._none_lost = first, floats(first[0], "frequency"), left_out(first[0][:0])
+        self._scores: list[tuple[int, np.ndarray, np.ndarray, pd.DataFrame]] = []
+
+    def add(self, column: int, frame: pd.DataFrame) -> None:
+        own, lost = floats(frame, "frequency"), left_out(frame) if "lost_weight" in frame else self._none_lost
+        frequency = self._frequency if np.array_equal(own, self._frequency, equal_nan=True) else own
+        self._scores.append((column, floats(frame, "weight").copy(), frequency, lost))
+
+    def as_set(self) -> WeightSet:
+        columns, weights, frequencies, lost = map(list, zip(*self._scores, strict=True))
+        is_shared = all(each is self._frequency for each in frequencies)
+        frequency = np.array(frequencies[:1] if is_shared else frequencies).T
+        return replace(WeightSet.of(*self.first, np.array(weights).T, frequency, columns), left_out=lost)
 
 
 def _same_variants(one: tuple[pd.DataFrame, Genome], other: tuple[pd.DataFrame, Genome]) -> bool:

@@ -137,10 +137,9 @@ def score(
             f"{len(sources):,}: give {MAX_VALUES // len(cohort.keys):,} scores at a time"
         )
 
-    frames = [read_weights(source) for source in sources]
     posteriors = ((i, None if isinstance(s, hl.Table) else getattr(s, "_draws", None)) for i, s in enumerate(sources))
-    sets, draws = stack_weights(frames), [Draws.of(i, each, *frames[i]) for i, each in posteriors if each is not None]
-    del frames
+    draws = [Draws.of(i, each, *read_weights(sources[i])) for i, each in posteriors if each is not None]
+    sets = stack_weights(map(read_weights, sources))
     with cohort.unchanged():
         totals = total_scores(cohort, sets, aligned=aligned, draws=draws)
     for name, overlap in zip(shape.labels(len(sources)), totals.overlaps, strict=True):

@@ -15,6 +15,7 @@ from pathlib import Path
 import hail as hl
 import numpy as np
 import pandas as pd
+import psutil
 from llvmlite.binding import get_host_cpu_features
 
 import hail_selftrain as hst
@@ -28,8 +29,10 @@ from common.simulated import session
 
 def ours(prefix: Path, variants: pd.DataFrame, weights: np.ndarray, out: str) -> float:
     tables = [to_table(variants.assign(weight=column), resolve_genome("GRCh37")) for column in weights.T]
+    inputs = psutil.Process().memory_info().rss / 1e9
     with measured(f"score, {len(variants):,} variants × {len(tables)}") as cost:
         hst.score(f"{prefix}.bed", tables).write(out, overwrite=True)
+    print(f"  {cost.python_gb - inputs:.2f} GB more than Python held with the Tables of weights")
     return cost.wall
 
 
