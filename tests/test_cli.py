@@ -132,7 +132,7 @@ def chain(two_traits, tmp_path):
     return tmp_path / "38to37.chain"
 
 
-def test_files_become_weights_without_a_jvm(people, chain, tmp_path):
+def test_files_become_weights_scores_and_reports_without_a_jvm(people, chain, tmp_path):
     code = f"""
 import sys
 from hail_selftrain.cli import main
@@ -144,6 +144,12 @@ hail.backend.spark_backend.SparkBackend.__init__ = hail.utils.java.Env.hc = None
 main(["panel", {str(people.bed)!r}, "--out", "ld"])
 main(["fit", {people.example.gwas_path!r}, "--ld", "ld", "--out", "fit", "--weights", "w.txt", "--report", "r.html"])
 main(["fit", "38.csv", "--reference-genome", "GRCh38", "--chain", "38to37.chain", "--ld", "ld", "--out", "lifted"])
+main(["score", {str(people.bed)!r}, "fit", "w.txt", "--out", "scores.tsv"])
+main(["normalize", "scores.tsv", "--out", "z.tsv"])
+rows = [line.split() for line in open("z.tsv")][1:]
+open("y.tsv", "w").write("s\\ty\\n" + "".join(f"{{row[0]}}\\t{{i % 7}}\\n" for i, row in enumerate(rows)))
+checked = ["--score", "fit", "--fit", "fit", "--genotypes", {str(people.bed)!r}, "--report", "cohort.html"]
+main(["evaluate", "scores.tsv", "--people", "y.tsv", "--phenotype", "y", "--out", "accuracy.tsv", *checked])
 """
     root = {"PYTHONPATH": str(Path(hst.__file__).parents[1])}
     subprocess.run([sys.executable, "-c", code], cwd=tmp_path, env=os.environ | root, check=True)

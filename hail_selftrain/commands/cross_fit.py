@@ -7,12 +7,14 @@ import hail as hl
 import hail_selftrain as hst
 
 from ..genotypes.reader import variants_of
+from ..hail_io.samples_table import collect_people, numbers_expr
 from ..training.fit import KIND
-from .inputs import genotype_options, read_table
-from .outputs import FILE, Outputs, check_outputs, file_or_table, in_folder, say, write_frame, write_people
+from .inputs import genotype_options, is_table, read_table
+from .outputs import FILE, Outputs, check_outputs, file_or_table, in_folder, say, write_frame, write_people, write_table
 from .people import INFLATION, People, field_of, open_people
 from .traits import auxiliary_traits
 
+_LABELS = ("fold", "family", "population")
 _LEAST_COUNT = 5
 
 
@@ -51,12 +53,10 @@ def run(arguments: Namespace) -> None:
         **{name: getattr(arguments, name) for name in ("folds", "joint", "seed")},
         **options,
     )
-    scores = result.scores
-    numbers = {f"{name}_score": scores.score[name] for name in names}
-    numbers |= {f"pcs{i + 1}": scores.pcs[i] for i in range(scores.aggregate(hl.agg.max(hl.len(scores.pcs))))}
-    labels = {name: scores[name] for name in ("fold", "family", "population")}
-    inflations = {f"{name}_score{INFLATION}": value for name, value in hl.eval(scores.variance_inflation).items()}
-    write_people(arguments, scores, numbers, labels, inflations)
+    if is_table(arguments.out):
+        write_table(arguments, result.scores)
+    else:
+        _write_scores(arguments.out, result.scores)
     for fit, path in zip(result.fit.values(), paths, strict=True):
         if path:
             fit.write(path, overwrite=arguments.overwrite)
@@ -66,6 +66,16 @@ def run(arguments: Namespace) -> None:
     for name, path in zip(names, reports, strict=True):
         if path:
             result.report(path, name, min_count=arguments.min_count, overwrite=arguments.overwrite)
+
+
+def _write_scores(path: str, scores: hl.Table) -> None:
+    labels = {name: hl.or_missing(hl.is_defined(scores[name]), hl.str(scores[name])) for name in _LABELS}
+    numbers = {name: numbers_expr("cross-fit", scores[name]) for name in ("score", "pcs")}
+    keys, found = collect_people("cross-fit", **numbers, **labels)
+    columns = {f"{name}_score": values for name, values in zip(scores.score, found["score"].T, strict=True)}
+    columns |= {f"pcs{i}": values for i, values in enumerate(found["pcs"].T, 1)}
+    inflations = {f"{name}_score{INFLATION}": value for name, value in hl.eval(scores.variance_inflation).items()}
+    write_people(path, keys, columns | {name: found[name] for name in labels}, inflations)
 
 
 def _prevalences(pairs: list[tuple[str, str]]) -> dict[str, float]:

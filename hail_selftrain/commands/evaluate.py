@@ -2,6 +2,7 @@
 
 from argparse import Namespace
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import hail as hl
@@ -12,12 +13,14 @@ import hail_selftrain as hst
 from ..cross_fitting.held_out import HeldOut
 from ..cross_fitting.result import accuracy_text
 from ..genotypes.reader import opened
+from ..hail_io.samples_table import Shape
 from ..messages import warning
-from ..scoring.accuracy import TOP
+from ..scoring.accuracy import TOP, measure
 from ..scoring.phenotypes import Phenotyped
+from ..scoring.sample_overlap import check_scores
 from .inputs import genotype_options, name_of
 from .outputs import FILE, check_outputs, say, write_frame
-from .people import FOUND, INFLATION, PeopleFile, field_of, scores_and_people
+from .people import FOUND, INFLATION, People, PeopleFile, scores_and_people
 
 _PARTLY_FOUND = 0.9
 
@@ -28,32 +31,44 @@ def run(arguments: Namespace) -> None:
     if bool(arguments.fit) != bool(arguments.genotypes):
         raise ValueError("--fit and --genotypes go together: they show whether these people were in the fit's GWAS")
     source, scores, people = scores_and_people(arguments, [arguments.phenotype, *arguments.covariates, arguments.group])
-    trait = people.one(arguments.phenotype)
-    covariates = people.covariates(arguments.covariates)
-    table = people.table({"score": scores, "y": people.phenotype(trait), **covariates}, group=arguments.group)
+    trait, caller = people.one(arguments.phenotype), "cohort_report" if arguments.report else "evaluate_scores"
+    cohort, top = _cohort(caller, people, scores, trait, arguments), arguments.top or TOP
     for name, share in source.constants(list(scores), FOUND).items():
         if share < _PARTLY_FOUND:
             warning(f"the genotypes had only {share:.0%} of the variance of {name}")
-    options: dict[str, Any] = {"covariates": [table[name] for name in covariates], "group": field_of(table, "group")}
-    page = {"name": trait, "min_count": arguments.min_count, "overwrite": arguments.overwrite}
-    top = arguments.top or TOP
+    page = {"name": trait, "min_count": arguments.min_count, "overwrite": arguments.overwrite, "top": top}
     if inflation := _inflation(source, list(scores)):
-        cohort = Phenotyped.of("evaluate", table.score, table.y, **options)
         held_out = HeldOut(replace(cohort, inflation=dict.fromkeys(cohort.names, inflation)), arguments.prevalence)
-        accuracy = held_out.report(arguments.report, top=top, **page) if arguments.report else held_out.accuracy(top)
+        accuracy = held_out.report(arguments.report, **page) if arguments.report else held_out.accuracy(top)
     else:
-        options |= {"prevalence": arguments.prevalence, "top": top}
-        if arguments.fit:
-            options["fit"] = _fits(arguments.fit, list(scores))
-            options["genotypes"] = opened(arguments.genotypes, **genotype_options(arguments))
+        fits = _fits(arguments.fit, list(scores)) if arguments.fit else None
+        genotypes = fits and opened(arguments.genotypes, **genotype_options(arguments))
+        check = partial(check_scores, caller, fits=fits, genotypes=genotypes)
         if arguments.report:
-            page["overlap"] = _overlap(source, list(scores))
-            accuracy = hst.cohort_report(table.score, table.y, arguments.report, **page, **options)
+            from ..report.cohort import overlaps_by_name, write_cohort_report  # only a report waits for the plots
+
+            page["overlaps"] = (found := _overlap(source, cohort.names)) and overlaps_by_name(found, cohort.names)
+            page |= {"check": check, "prevalence": arguments.prevalence, "fit": fits}
+            accuracy = write_cohort_report(cohort, arguments.report, **page)
         else:
-            accuracy = hst.evaluate_scores(table.score, table.y, **options)
+            accuracy = measure(caller, cohort, arguments.prevalence, top)
+            check(cohort)
     if arguments.out:
         write_frame(arguments.out, accuracy)
     say(accuracy_text(accuracy))
+
+
+def _cohort(caller: str, people: People, scores: dict[str, np.ndarray], trait: str, arguments: Namespace) -> Phenotyped:
+    """In the order of their IDs, so that the order of the files' rows changes nothing."""
+    covariates, order = people.covariates(arguments.covariates), people.keys.in_order()[1]
+    values = {
+        "scores": np.column_stack(list(scores.values())),
+        "group": people.labels(arguments.group) if arguments.group else np.full(len(order), "all", object),
+        "phenotype": people.phenotype(trait),
+        "covariates": np.hstack([np.empty((len(order), 0)), *covariates.values()]),
+    }
+    keys, values = replace(people.keys, lines=people.keys.lines.take(order)), {k: v[order] for k, v in values.items()}
+    return Phenotyped.of_arrays(caller, keys, Shape(list(scores)), values, list(covariates))
 
 
 def _inflation(source: PeopleFile, scores: list[str]) -> float | None:

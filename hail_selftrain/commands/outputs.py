@@ -8,12 +8,13 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 import hail as hl
+import numpy as np
 import pandas as pd
 
 from ..engine import files
 from ..engine.stored import check_writable
 from ..hail_io.internals import writing_to
-from ..hail_io.samples_table import collect_people, numbers_expr
+from ..hail_io.sample_keys import Keys
 from .inputs import is_table
 
 FILE, TABLE = "file", "Table"
@@ -54,22 +55,11 @@ def write_table(arguments: Namespace, table: hl.Table) -> None:
         table.write(path, overwrite=arguments.overwrite)
 
 
-def write_people(
-    arguments: Namespace,
-    table: hl.Table,
-    numbers: Mapping[str, hl.Expression],
-    others: Mapping[str, hl.Expression] | None = None,
-    constants: Mapping[str, Any] | None = None,
-) -> None:
-    """The Table itself, or as text its key, `numbers`, `others` and `constants`."""
-    if is_table(arguments.out):
-        write_table(arguments, table)
-        return
-    others, constants = others or {}, constants or {}
-    _, found = collect_people(arguments.command, values=numbers_expr(arguments.command, list(numbers.values())))
-    people = zip(hl.tuple([table.key, hl.struct(**others)]).collect(), found["values"], strict=True)
-    rows = ([*key.values(), *values.tolist(), *rest.values(), *constants.values()] for (key, rest), values in people)
-    _write_lines(arguments.out, [*table.key, *numbers, *others, *constants], rows)
+def write_people(path: str, keys: Keys, columns: Mapping[str, np.ndarray], constants: Mapping[str, Any]) -> None:
+    """As text, in the order of their keys."""
+    ids, order = keys.in_order()
+    rows = zip(*ids.values(), *(values[order].tolist() for values in columns.values()), strict=True)
+    _write_lines(path, [*ids, *columns, *constants], ([*row, *constants.values()] for row in rows))
 
 
 def check_columns(names: Sequence[str], cure: str) -> None:

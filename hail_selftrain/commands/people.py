@@ -1,6 +1,5 @@
 """Files with a row for each person, such as scores, phenotypes and principal components, joined by their IDs."""
 
-import json
 from argparse import Namespace
 from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
@@ -130,6 +129,7 @@ class People:
             self._texts |= {name: column.take(pa.array(rows, mask=rows < 0)) for name, column in columns.items()}
             self._is_plink |= dict.fromkeys(columns, key_of(source.id) == "iid")
         self.ids = text(ids)
+        self.keys = Keys.of_text({"s": self.ids})
 
     def names(self, patterns: Sequence[str]) -> list[str]:
         return list(dict.fromkeys(name for pattern in patterns for _, name in self._matches[pattern]))
@@ -174,6 +174,9 @@ class People:
         columns = [numbers(name, self._texts[name]) for name in self.names(patterns)]
         return np.column_stack([np.empty((len(self.ids), 0)), *columns])
 
+    def labels(self, pattern: str) -> np.ndarray:
+        return self._texts[self.one(pattern)].to_numpy(zero_copy_only=False)
+
     def table(self, values: Mapping[str, Any], **labels: str | None) -> hl.Table:
         """Keyed by `s`. A dict of columns becomes a struct, a matrix an array, and `labels` name columns of text."""
         fields, levels = {}, {}
@@ -186,8 +189,7 @@ class People:
             if pattern:
                 codes, levels[name] = encode(self._texts[self.one(pattern)])
                 fields[name] = hl.tfloat64, np.where(codes < 0, np.nan, codes)[:, None]
-        lines = pa.array([json.dumps({"s": each}) for each in self.ids.to_pylist()], pa.large_string())
-        table = Keys(hl.tstruct(s=hl.tstr), lines).table(fields)
+        table = self.keys.table(fields)
         if "group" in levels:  # the only labels that are shown
             table = table.annotate(group=hl.literal(levels["group"], hl.tarray(hl.tstr))[hl.int32(table["group"])])
         return table

@@ -1,6 +1,5 @@
 """A cohort in PLINK or BGEN files, as biobanks deliver it: the same people, and some of the variants in each file."""
 
-import json
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
@@ -47,7 +46,7 @@ class FileCohort(Cohort):
 
     @cached_property
     def keys(self) -> Keys:
-        return _keys(({"fam_id": self._people.family} if self._has_families else {}) | {"s": self._people.own})
+        return Keys.of_text(({"fam_id": self._people.family} if self._has_families else {}) | {"s": self._people.own})
 
     @property
     def field(self) -> str:
@@ -170,18 +169,3 @@ class FileCohort(Cohort):
 
 def _repeats(ids: pa.Array) -> bool:
     return len(pc.unique(ids)) < len(ids)
-
-
-def _keys(fields: dict[str, pa.Array]) -> Keys:
-    """Spelt as `hl.json` spells them."""
-    pieces: list[pa.Array | pa.Scalar] = []
-    for name, ids in fields.items():
-        pieces += [text([f'{"," if pieces else "{"}"{name}":"'])[0], _escaped(ids), text(['"'])[0]]
-    lines = pc.binary_join_element_wise(*pieces, *text(["}", ""]))
-    return Keys(hl.tstruct(**dict.fromkeys(fields, hl.tstr)), lines)
-
-
-def _escaped(ids: pa.Array) -> pa.Array:
-    if not pc.any(pc.match_substring_regex(ids, r'["\\\x00-\x1f]')).as_py():
-        return text(ids)
-    return text([json.dumps(each, ensure_ascii=False)[1:-1] for each in ids.to_pylist()])

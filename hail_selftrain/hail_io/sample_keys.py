@@ -1,5 +1,6 @@
 """People's keys out of Hail, and Tables that hold those keys with their results and depend on nothing else."""
 
+import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -8,9 +9,10 @@ import hail as hl
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from pyarrow import json
+import pyarrow.json
 
 from ..engine import files
+from ..variants.frames import text
 from .internals import writing_to
 from .native import Column
 from .variant_tables import ARROW_TYPES, native_table
@@ -38,6 +40,15 @@ class Keys:
         return cls(
             mt.col_key.dtype, pc.split_pattern(pa.array([joined] if joined else [], pa.large_string()), "\n").values
         )
+
+    @classmethod
+    def of_text(cls, fields: Mapping[str, pa.Array]) -> "Keys":
+        """Spelt as `hl.json` spells them."""
+        pieces: list[pa.Array | pa.Scalar] = []
+        for name, ids in fields.items():
+            pieces += [text([f'{"," if pieces else "{"}"{name}":"'])[0], _escaped(ids), text(['"'])[0]]
+        lines = pc.binary_join_element_wise(*pieces, *text(["}", ""]))
+        return cls(hl.tstruct(**dict.fromkeys(fields, hl.tstr)), lines)
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -73,6 +84,14 @@ class Keys:
         with writing_to(path := f"{files.temporary_folder()}/people.ht"):
             return table.key_by(*key).checkpoint(path)
 
+    def in_order(self) -> tuple[dict[str, list], np.ndarray]:
+        """The keys' fields, in the order of a Table, and the people's numbers in that order."""
+        if all(dtype in _SORTED_HERE for dtype in self.dtype.types):
+            order = _order(ids := self._parsed(), list(ids), len(self))[0]
+            return {name: column.take(order).to_pylist() for name, column in ids.items()}, order
+        rows = self.table({"_number": (hl.tfloat64, np.arange(len(self), dtype=float)[:, None])}).collect()
+        return {name: [row[name] for row in rows] for name in self.dtype}, np.array([row._number for row in rows], int)
+
     def _parsed(self) -> dict[str, pa.Array]:
         if not self.dtype:
             return {}
@@ -80,21 +99,32 @@ class Keys:
         whole = pc.binary_join(
             pa.LargeListArray.from_arrays([0, len(self)], self.lines), pa.scalar("\n", self.lines.type)
         )
-        options = json.ReadOptions(block_size=1 << 24), json.ParseOptions(explicit_schema=schema)
-        keys = json.read_json(pa.BufferReader(whole[0].as_buffer()), *options)
+        options = pa.json.ReadOptions(block_size=1 << 24), pa.json.ParseOptions(explicit_schema=schema)
+        keys = pa.json.read_json(pa.BufferReader(whole[0].as_buffer()), *options)
         return {name: keys[name].combine_chunks() for name in self.dtype}
 
 
-def _table(
-    ids: dict[str, pa.Array], key: list[str], id_type: hl.tstruct, fields: Mapping[str, tuple[hl.HailType, np.ndarray]]
-) -> hl.Table:
-    count = len(next(iter(fields.values()))[1])
+def _escaped(ids: pa.Array) -> pa.Array:
+    if not pc.any(pc.match_substring_regex(ids, r'["\\\x00-\x1f]')).as_py():
+        return text(ids)
+    return text([json.dumps(each, ensure_ascii=False)[1:-1] for each in ids.to_pylist()])
+
+
+def _order(ids: dict[str, pa.Array], key: list[str], count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Also which keys then differ from the one before."""
     order, is_new = np.arange(count), np.ones(count, bool)
     if key:
         # As in Hail, text is in the order of its bytes, and what is missing comes last.
         ranks = [pc.rank(ids[name], tiebreaker="dense").to_numpy() for name in key]
         order = np.lexsort(ranks[::-1])
         is_new[1:] = np.any([np.diff(rank[order]) != 0 for rank in ranks], axis=0)
+    return order, is_new
+
+
+def _table(
+    ids: dict[str, pa.Array], key: list[str], id_type: hl.tstruct, fields: Mapping[str, tuple[hl.HailType, np.ndarray]]
+) -> hl.Table:
+    order, is_new = _order(ids, key, len(next(iter(fields.values()))[1]))
 
     def rows(span: slice) -> dict[str, Column]:
         people = order[span]

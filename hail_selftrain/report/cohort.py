@@ -168,6 +168,10 @@ def _overlaps(overlap: Any, score_expr: hl.Expression, names: list[str]) -> dict
         if not (isinstance(source, hl.Table) and "overlap" in source.globals and source.row.get("score") is score_expr):
             return {}
         overlap = source.index_globals().overlap
+    return overlaps_by_name(overlap, names)
+
+
+def overlaps_by_name(overlap: Any, names: list[str]) -> dict[str, hl.Struct]:
     value = hl.eval(overlap) if isinstance(overlap, hl.Expression) else overlap
     found: dict[str, Any] = {}
     if isinstance(value, hl.Struct):

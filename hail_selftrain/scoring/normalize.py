@@ -1,14 +1,18 @@
 """Scores made comparable across ancestries."""
 
+from typing import NamedTuple
+
 import hail as hl
 import numpy as np
 
 from ..hail_io import samples_table as people
+from ..hail_io.sample_keys import Keys
 from ..messages import warning
 from . import statistics
 
 _PEOPLE_PER_TERM = 10
 _MAX_PCS = 100
+_PCS = f"normalize_scores: 'pcs_expr' must hold 1 to {_MAX_PCS} components, found {{}}"
 
 
 def normalize_scores(
@@ -74,11 +78,31 @@ def normalize_scores(
         pcs=people.numbers_expr("normalize_scores: 'pcs_expr'", pcs_expr),
         reference=hl.bool(True) if reference is None else hl.or_else(reference, False),
     )
-    scores, pcs = values["scores"], values["pcs"]
-    if pcs.shape[1] > _MAX_PCS or (pcs_expr is not None and pcs.shape[1] == 0):
-        raise ValueError(f"normalize_scores: 'pcs_expr' must hold 1 to {_MAX_PCS} components, found {pcs.shape[1]}")
+    if pcs_expr is not None and not values["pcs"].shape[1]:
+        raise ValueError(_PCS.format(0))
+    return normalized(people.Shape.of(score_expr), **values, variance=variance).table(keys)
+
+
+class Normalized(NamedTuple):
+    """`z` and `percentile` are people × scores."""
+
+    shape: people.Shape
+    z: np.ndarray
+    percentile: np.ndarray
+    n_reference: int
+
+    def table(self, keys: Keys) -> hl.Table:
+        table = keys.table({"z": (self.shape.dtype(), self.z), "percentile": (self.shape.dtype(), self.percentile)})
+        return table.annotate_globals(n_reference=self.n_reference)
+
+
+def normalized(
+    shape: people.Shape, scores: np.ndarray, pcs: np.ndarray, reference: np.ndarray, *, variance: bool
+) -> Normalized:
+    if pcs.shape[1] > _MAX_PCS:
+        raise ValueError(_PCS.format(pcs.shape[1]))
     complete = np.isfinite(scores).all(axis=1) & np.isfinite(pcs).all(axis=1) & (scores.shape[1] > 0)
-    in_reference = values["reference"][complete]
+    in_reference = reference[complete]
     needed = _PEOPLE_PER_TERM * (pcs.shape[1] + 1)
     if in_reference.sum() < needed:
         raise ValueError(
@@ -88,14 +112,11 @@ def normalize_scores(
     if not complete.all():
         warning(f"normalize_scores: {(~complete).sum():,} people lack a score or a component, and get no result")
 
-    shape = people.Shape.of(score_expr)
     design = statistics.standardise(pcs[complete], pcs[complete][in_reference])
     z, percentile = np.full((2, *scores.shape), np.nan)
     for i, name in enumerate(shape.labels(scores.shape[1])):
         z[complete, i], percentile[complete, i] = _normalize(name, scores[complete, i], design, in_reference, variance)
-
-    table = keys.table({"z": (shape.dtype(), z), "percentile": (shape.dtype(), percentile)})
-    return table.annotate_globals(n_reference=int(in_reference.sum()))
+    return Normalized(shape, z, percentile, int(in_reference.sum()))
 
 
 def _normalize(

@@ -1,7 +1,7 @@
 """A cohort's scores, phenotype, covariates and groups, out of Hail and into arrays."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from numbers import Real
 from typing import Any, TypeAlias
@@ -54,14 +54,21 @@ class Phenotyped:
             group=label_expr(group),
             **trait_fields(caller, phenotype_expr, covariates),
         )
+        made = cls.of_arrays(caller, keys, people.Shape.of(score_expr), values, _field_names(covariates))
+        factors = _cross_fitted(score_expr, made.scores)
+        return replace(made, inflation={made.names[i]: factor for i, factor in factors.items()})
+
+    @classmethod
+    def of_arrays(
+        cls, caller: str, keys: Keys, shape: people.Shape, values: Mapping[str, np.ndarray], covariate_names: list[str]
+    ) -> "Phenotyped":
+        """`values` are the people's scores, group, phenotype and covariates."""
         scores, groups = values["scores"], groups_of(caller, values["group"])
         phenotype, others, known = trait_of(values)
         if not (known & pd.notna(values["group"]) & np.isfinite(scores).any(axis=1)).any():
             raise ValueError(f"{caller}: nobody has a score, a phenotype and all covariates; check that the IDs match")
-        names = people.Shape.of(score_expr).labels(scores.shape[1])
-        inflation = {names[i]: factor for i, factor in _cross_fitted(score_expr, scores).items()}
-        trait = recoded(phenotype, known)
-        return cls(keys, names, scores, *trait, others, _field_names(covariates), known, groups, inflation)
+        names, trait = shape.labels(scores.shape[1]), recoded(phenotype, known)
+        return cls(keys, names, scores, *trait, others, covariate_names, known, groups, {})
 
     def prevalences(self, caller: str, given: ByGroup | None) -> dict[str, float]:
         return prevalences(caller, given, list(self.groups), self.binary)

@@ -156,7 +156,7 @@ def doubt(findings: Sequence[Finding], names: Sequence[str]) -> str | None:
 
 
 def check_scores(
-    caller: str, people: Phenotyped, fits: Any, genotypes: Any, phenotype_expr: hl.Expression
+    caller: str, people: Phenotyped, fits: Any, genotypes: Any, phenotype_expr: hl.Expression | None = None
 ) -> dict[str, tuple[str, bool]]:
     """Refuse scores whose fit has seen these people. Otherwise each checked score has a verdict, and if it is clear."""
     if fits is None:

@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
-from typing import Any
+from typing import Any, NamedTuple
 
 import hail as hl
 
 from ..engine import files
 from ..genotypes.reader import Paths, cohort_of
 from ..hail_io import samples_table as people
+from ..hail_io.sample_keys import Keys
 from ..hail_io.variant_tables import variant_genome
 from ..messages import info, warning
 from ..results.record import FitRecord
@@ -16,7 +17,7 @@ from ..weights.weight_files import read_weights
 from .overlap import require_overlap
 from .placement import stack_weights
 from .spread import Draws
-from .totals import MAX_SCORES, total_scores
+from .totals import MAX_SCORES, Totals, total_scores
 
 MIN_OVERLAP = 0.75
 MAX_VALUES = 500_000_000  # people times scores
@@ -114,6 +115,28 @@ def score(
         (found, with nobody varying), the shares ``variants_found``, ``variance_found`` (ignoring LD) and
         ``variance_found_on_contigs``, and ``lost``, the variants not found by cause.
     """
+    options = {"reference_genome": reference_genome, "sample_file": sample_file, "field": field}
+    return score_people(genotypes, weights, min_overlap, aligned, **options).table()
+
+
+class Scored(NamedTuple):
+    """What `score` finds, before it is a Table."""
+
+    keys: Keys
+    shape: people.Shape
+    totals: Totals
+
+    def table(self) -> hl.Table:
+        keys, shape, totals = self
+        fields = {"score": (shape.dtype(), totals.scores)}
+        if totals.score_sd is not None:
+            fields["score_sd"] = shape.dtype(), totals.score_sd
+        fields["call_rate"] = hl.tfloat64, totals.call_rate[:, None]
+        overlaps = shape.wrap([asdict(overlap) for overlap in totals.overlaps])
+        return keys.table(fields).annotate_globals(overlap=hl.literal(overlaps, shape.dtype(_OVERLAP)))
+
+
+def score_people(genotypes: Any, weights: Any, min_overlap: float, aligned: bool, **options: Any) -> Scored:
     if not 0 <= min_overlap <= 1:
         raise ValueError(f"score: 'min_overlap' must be from 0 to 1, found {min_overlap}")
     if isinstance(weights, Mapping):
@@ -128,9 +151,7 @@ def score(
         raise ValueError("score: two of the names in 'weights' are the same as text: rename one")
     genomes = {variant_genome(s) if isinstance(s, hl.Table) else getattr(s, "genome", None) for s in sources}
     presumed = genomes.pop() if len(genomes) == 1 else None
-    cohort = cohort_of(
-        genotypes, reference_genome=reference_genome, sample_file=sample_file, field=field, presumed=presumed
-    )
+    cohort = cohort_of(genotypes, presumed=presumed, **options)
     if len(cohort.keys) * len(sources) > MAX_VALUES:
         raise ValueError(
             f"score: people times scores may be {MAX_VALUES:,} at most, found {len(cohort.keys):,} times "
@@ -151,10 +172,4 @@ def score(
         f"score: found {least.n_found:,} of {least.n_variants:,} variants ({least.variance_found:.1%} of the variance)"
         + (f", for the least complete of {len(sources)} scores" if len(sources) > 1 else "")
     )
-
-    fields = {"score": (shape.dtype(), totals.scores)}
-    if totals.score_sd is not None:
-        fields["score_sd"] = shape.dtype(), totals.score_sd
-    fields["call_rate"] = hl.tfloat64, totals.call_rate[:, None]
-    overlaps = shape.wrap([asdict(overlap) for overlap in totals.overlaps])
-    return cohort.keys.table(fields).annotate_globals(overlap=hl.literal(overlaps, shape.dtype(_OVERLAP)))
+    return Scored(cohort.keys, shape, totals)

@@ -2,7 +2,7 @@
 
 import gzip
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import hail as hl
 import numpy as np
@@ -76,6 +76,19 @@ def import_weights(
     -------
     :class:`hail.Table`
     """
+    frame, genome, facts = read_weight_files(path, reference_genome, columns)
+    return to_table(frame, genome, globals=facts, global_types={key: GLOBAL_TYPES[key] for key in facts})
+
+
+class WeightRows(NamedTuple):
+    """What `import_weights` reads, before it is a Table. It serves as weights too, and needs no JVM."""
+
+    variants: pd.DataFrame
+    genome: Genome
+    facts: dict[str, Any]
+
+
+def read_weight_files(path: Any, reference_genome: Any, columns: Columns | None = None) -> WeightRows:
     rows = read_rows(find_sources(path), WEIGHTS, columns or {})
     decided = settle_weights(rows)
     genome = place_rows(rows, read_stated(rows.layout), reference_genome)
@@ -88,7 +101,7 @@ def import_weights(
         "lost": dict(rows.lost),
     }
     frame = pd.concat([_complete(rows.frame), *_lost_rows(rows, genome)], ignore_index=True)
-    return to_table(frame, genome, globals=facts, global_types={key: GLOBAL_TYPES[key] for key in facts})
+    return WeightRows(frame, genome, facts)
 
 
 def _lost_rows(rows: Rows, genome: Genome) -> list[pd.DataFrame]:
