@@ -50,6 +50,16 @@ def test_rows_with_nothing_left_are_zero():
     assert not genotypes.standardised(None, orthonormal_basis(calls[3:].T)).any()
 
 
+@pytest.mark.parametrize("seed", range(12))
+def test_any_people_are_taken_in_any_order(seed):
+    rng = np.random.default_rng(seed)
+    calls = rng.integers(-1, 3, (rng.integers(1, 40), size := rng.choice([3, 32, 64, 127, 203])))
+    people = [np.flatnonzero(rng.random(size) < 0.9), rng.integers(size, size=96), np.arange(size // 2, size)][seed % 3]
+    taken = Genotypes.from_calls(calls).take_people(people)
+    np.testing.assert_array_equal(taken.alleles(), np.where(calls < 0, np.nan, calls)[:, people])
+    np.testing.assert_array_equal(taken.allele_counts().called, (calls[:, people] >= 0).sum(axis=1))
+
+
 @pytest.mark.parametrize("dosages", [False, True])
 def test_counts_among_chosen_people(dosages):
     calls, people = with_missing(103), np.arange(102, 0, -3)

@@ -16,6 +16,9 @@ from hail_selftrain.models.prior import SLAB_VARIANCES, LocalPrior, Prior
 from hail_selftrain.simulate import populations as simulate
 from hail_selftrain.simulate.example import write_plink
 from hail_selftrain.sumstats.folds import pseudo_folds, turn
+from hail_selftrain.training import overlap
+from hail_selftrain.training.auxiliary import Studies
+from hail_selftrain.training.inputs import prepare, single_gwas
 
 N = np.array([10_000.0, 40_000, 20_000])
 RHO = np.array([[1, 0.8, -0.3], [0.8, 1, 0], [-0.3, 0, 1]])
@@ -130,8 +133,8 @@ def test_a_joint_fit_works_with_a_shareable_panel_a_size_limit_and_a_validation_
 def test_a_companion_cut_to_its_best_variants_is_used_only_if_it_is_of_other_people(trial):
     frame = trial.frame(seed=3, n=40_000)
     auxiliary = {"cut": table(frame[(frame["beta"] / frame["standard_error"]).abs().rank() > 5000])}
-    for overlap, left_out in ((None, True), ({"cut": 0}, False)):
-        fit = hst.self_train(trial.gwas(), trial.ld, auxiliary=auxiliary, overlap=overlap)
+    for stated, left_out in ((None, True), ({"cut": 0}, False)):
+        fit = hst.self_train(trial.gwas(), trial.ld, auxiliary=auxiliary, overlap=stated)
         assert fit.correlations["effects"].isna().item() == left_out
 
 
@@ -159,6 +162,20 @@ def test_every_study_gets_its_fit_with_its_own_options_and_a_stated_overlap(tria
     assert fits["a"].correlations["added"][0] > fits["b"].correlations["added"][0] > 0
     one.write(tmp_path / "fit")
     assert hst.read_fit(tmp_path / "fit").correlations.equals(one.correlations)
+
+
+def test_many_studies_share_one_pass_for_their_overlaps_and_share_runs(trial, monkeypatch):
+    passes, measure = [], overlap.error_correlations
+    monkeypatch.setattr(overlap, "error_correlations", lambda *given: passes.append(given) or measure(*given))
+    tables = [trial.gwas(), related(trial, 0.4), *(trial.gwas(seed=20 + k) for k in range(10))]
+    traits = [prepare(single_gwas(each, "it"), trial.ld, name=str(k)) for k, each in enumerate(tables)]
+    runs = Studies(traits, None, 0).runs(len(traits))
+    targets = [trait.name for run in runs for trait in run.traits[: run.n_targets]]
+    assert sorted(targets) == sorted(map(str, range(12)))
+    assert len(passes) == 1 and len(runs) <= 4 and max(len(run.traits) for run in runs) == 6
+    found = dict(zip(targets, (each for run in runs for each in run.overlaps), strict=True))["0"]
+    assert found.pop("1") == pytest.approx(overlap.overlap_of(*traits[:2], 0).correlation, abs=0.03)
+    assert np.abs(list(found.values())).max() < 0.15
 
 
 def test_annotations_are_learnt_from_a_companion_too(trial):

@@ -6,6 +6,7 @@ from arrays import genotypes, population
 
 from hail_selftrain.compiler.squares import operand_types
 from hail_selftrain.ld import rounded, segment
+from hail_selftrain.ld.band import Band, taper
 from hail_selftrain.ld.rounded import RoundedPeople
 
 ALL = slice(0, 150)
@@ -44,6 +45,21 @@ def test_populations_are_pooled_at_their_own_variants(route):
     np.testing.assert_allclose(np.diag(found), np.diag(truth), atol=2e-5)
     assert np.std(found - truth) < 0.02 * np.std(truth - np.diag(np.diag(truth)))
     assert np.linalg.eigvalsh(found)[0] > -1e-5
+
+
+def test_scores_are_those_of_the_chosen_people():
+    rng, values = np.random.default_rng(0), (calls(100) - 0.7).astype(np.float32)
+    chosen, rows, effects = rng.permutation(100)[:70], np.arange(1, 150, 2), rng.normal(size=(75, 3)).astype(np.float32)
+    (held := RoundedPeople(150, 70)).hold(0, values, chosen)
+    truth = [values[rows[run]][:, chosen].T @ effects[run] for run in (slice(30), slice(30, 75))]
+    np.testing.assert_allclose(held.scores(rows, effects, np.array([0, 30, 75])), truth, atol=1e-4)
+
+
+@pytest.mark.parametrize("reach", [10, 100, 1e4])
+def test_a_band_is_filled_whole(route, reach):
+    place = np.cumsum(np.random.default_rng(0).exponential(1 / reach, 150))
+    truth = np.corrcoef(calls(70)) * taper(np.abs(place - place[:, None]))
+    np.testing.assert_allclose(Band.tapered(RoundedPeople.of(calls(70)), place).dense(), truth, atol=5e-5)
 
 
 def test_other_values_err_by_far_less_than_sampling_does():
