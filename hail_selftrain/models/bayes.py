@@ -122,9 +122,11 @@ class BayesMixture(_Sampler):
 
     def _chains(self, problem: Problem, column: np.ndarray, settings: _Lanes, rng: np.random.Generator) -> Chains:
         chains, prior = Chains(problem, column, settings["ld_shrinkage"], rng), problem.prior
-        odds = prior.odds[:, column]
-        denser = np.minimum(odds * settings["density"], np.maximum(odds, 2 * MAX_POLYGENICITY))
-        variance = PRIOR_WIDENING * prior.variance[:, column] * (odds * (1 + denser)) / (denser * (1 + odds))
+        odds, variance = prior.odds.take(column, 1), (PRIOR_WIDENING * prior.variance).take(column, 1)
+        denser = odds
+        if (settings["density"] != 1).any():
+            denser = np.minimum(odds * settings["density"], np.maximum(odds, 2 * MAX_POLYGENICITY))
+            variance = variance * (odds * (1 + denser)) / (denser * (1 + odds))
         chains.set_mixture(denser, variance, prior.shares[:, column], problem.n_variants)
         return chains
 

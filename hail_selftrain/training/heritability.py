@@ -11,7 +11,6 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import calibration
-from ..sumstats.folds import local_maximum
 from .workspace import Work
 
 
@@ -32,7 +31,7 @@ def h2_sums(work: Work, draws: np.ndarray, others: np.ndarray) -> tuple[H2Sums, 
     """
     fitted = work.band @ draws
     band, study, model = work.band, work.study, work.plan.noise
-    n_full, ld_scores = local_maximum(study.n), band.ld_scores()
+    n_full, ld_scores = work.whole_statistics[1], band.ld_scores()
     weights = (np.minimum(study.n / n_full, 1) ** 2 / ld_scores).astype(np.float32)
     excess = model.excess(study.n, n_full)
     unit = model.inflation / n_full

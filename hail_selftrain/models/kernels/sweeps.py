@@ -163,7 +163,8 @@ def elastic_net_sweeps(
 
 
 def to_lanes(values: np.ndarray, rows: int, at: np.ndarray | None = None) -> np.ndarray:
-    """A column for every lane, or up to 16 columns, as the first rows or those `at` of `rows` × 16 zeros."""
+    """A column for every lane, or up to 16 columns, as the first rows or the ascending `at` of `rows` × 16 zeros."""
     lanes = aligned_zeros(rows, LANES)
-    lanes[slice(len(values)) if at is None else at, : values.shape[1] if values.shape[1] > 1 else LANES] = values
+    where = slice(len(values)) if at is None or (len(at) and at[-1] < len(at)) else at
+    lanes[where, : values.shape[1] if values.shape[1] > 1 else LANES] = values
     return lanes
