@@ -250,12 +250,12 @@ def sample_evidence(problem: Problem, draws: np.ndarray | None) -> tuple[np.ndar
     Returns the means that a prior is learnt from (variants × 3 × columns), and the last draws.
     """
     (size, columns), prior = problem.r.shape, problem.prior
-    copies, sweeps = LANES // columns, _LEARNING_SWEEPS
+    copies, sweeps = LANES // columns, min(n_sweeps(problem)[1], _LEARNING_SWEEPS)
     column = np.repeat(np.arange(columns), copies)
     chains = Chains(problem, column, np.ones(len(column)), np.random.default_rng(problem.seed))
     chains.set_mixture(prior.odds[:, column], prior.variance[:, column], prior.shares[:, column], problem.n_variants)
     if draws is None:
-        chains.settle(15)
+        chains.settle(min(n_sweeps(problem)[0], 15))
     else:
         chains.resume(draws)
         chains.run(3)

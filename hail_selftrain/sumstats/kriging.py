@@ -103,13 +103,13 @@ def _invert(matrix: np.ndarray) -> None:
     This is the sweep operator on 16 pivots at a time: [[A, B], [B', D]] becomes [[−A⁻¹, A⁻¹B], [B'A⁻¹, D − B'A⁻¹B]],
     and in the end minus the inverse. It keeps the matrix symmetric, so only half is updated.
     """
-    before, pivots = lines(_WINDOW), lines(_WINDOW)
+    before, pivots, square = lines(_WINDOW), lines(_WINDOW), lines(_WINDOW)
     for top in range(0, _WINDOW, LANES):
         _mirror(matrix, top)
         for c in range(0, LANES * _WINDOW, LANES):
             store(before, c, load(matrix, top * _WINDOW + c))
-            store(pivots, c, load(before, c))
-        _sweep_pivots(pivots, top)
+            store(pivots, c, splat(0.0))
+        _sweep_pivots(before, top, square, pivots)
         for i in range(top, _WINDOW):
             store(matrix, i * _WINDOW + top, splat(0.0))
         for c in range(0, _WINDOW, LANES):
@@ -148,20 +148,24 @@ def _store_four(matrix: np.ndarray, at: int, four: Any) -> None:
 
 
 @kernel
-def _sweep_pivots(rows: np.ndarray, top: int) -> None:
-    """Sweep 16 rows on their own pivots, which are in the columns from `top` on."""
+def _sweep_pivots(rows: np.ndarray, top: int, square: np.ndarray, swept: np.ndarray) -> None:
+    """Put [−A⁻¹, A⁻¹B] into the zeros of `swept`, for 16 `rows` [A, B] whose A is in the columns from `top` on."""
+    for own in range(0, LANES * _WINDOW, _WINDOW):
+        store(square, own, load(rows, own + top))
     for k in range(LANES):
-        own, pivot = k * _WINDOW, k * _WINDOW + top + k
-        scale = np.float32(1) / rows[pivot]
-        rows[pivot] -= 1  # so that one subtraction gives the other rows' pivot column too
-        for c in range(own, own + _WINDOW, LANES):
-            store(rows, c, load(rows, c) * scale)
+        own = k * _WINDOW
+        scale = np.float32(1) / square[own + k]
+        square[own + k] -= 1  # so that one subtraction gives the other rows' pivot column too
+        pivot = load(square, own) * scale
         for other in range(0, LANES * _WINDOW, _WINDOW):
-            if other != own:
-                amount = splat(rows[np.uint64(other + top + k)])
-                for c in range(0, _WINDOW, LANES):
-                    store(rows, other + c, load(rows, other + c) - amount * load(rows, own + c))
-        rows[pivot] = -scale
+            store(square, other, load(square, other) - pivot * square[np.uint64(other + k)])
+        store(square, own, pivot)
+        square[own + k] = -scale
+    for c in range(0, _WINDOW, LANES):
+        for i in range(0, LANES, 8):
+            _eliminate(swept, i, c, square, rows)
+    for own in range(0, LANES * _WINDOW, _WINDOW):
+        store(swept, own + top, load(square, own))
 
 
 @kernel

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..engine import files
 from ..engine.mapping import map_tasks
+from ..engine.memory import release_memory
 from ..ld.panel import LDPanel
 from ..models.bayes import BayesMixture
 from ..models.protocol import Estimator
@@ -62,6 +63,7 @@ def fit_run(run: Run, options: Options) -> list[Fit]:
         if not options.ld.individual_level and options.judge is None:
             results = allow_for_block_edges(runner, results)
     results = [thinned(runner, each, limit) if limit else each for each in results]
+    release_memory()
 
     def finish(number: int) -> Fit:
         settings = record | {"auxiliary": list(run.overlaps[number])} | options.by_trait[targets[number].name]

@@ -97,7 +97,8 @@ def pgs_columns(frame: pd.DataFrame, genome: Genome) -> tuple[dict[str, pa.Array
         ({}, spelt.lose(flags(rsid.is_null()), "no rsID")),
     ):
         keys = {"rsID": pc.fill_null(rsid, "."), **places, "effect_allele": alt, "other_allele": ref}
-        rows = np.flatnonzero(make_frame(keys).duplicated(keep=False) & fates.used)
+        alike = np.flatnonzero(frame["position"].duplicated(keep=False) | (not places))
+        rows = alike[make_frame(keys).iloc[alike].duplicated(keep=False) & fates.used[alike]]
         variant = make_frame(keys).iloc[rows].groupby(list(keys), dropna=False).ngroup().to_numpy()
         fates = lose_duplicates(fates, rows, variant, weight[rows])
         squares = np.where(fates.labels() == DUPLICATE, 0, weight**2)

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ...engine.mapping import map_tasks
+from ...engine.memory import release_memory
 from ...engine.stored import Folder
 from ...genotypes.on_disk import GenotypeRows
 from ...genotypes.packed import AlleleCounts
@@ -105,6 +106,7 @@ def assemble(
             total=len(regions) * len(groups),
         )
     )
+    release_memory()
     description = {
         "source": source.rpartition("/")[2],
         **_describe(rows, options),

@@ -67,8 +67,8 @@ def mixture_sweeps(band: Arrays, route: Any, sweeps: int, data: Any, prior: Any,
         size = bottom - top
         for j in range(top, bottom):
             at, own, tile = j * LANES, (j - top) * _FIXED, j // TILE * LANES
-            variance = (load(error, tile) + 1 / n[j]) * (1.0 / (1.0 + load(ridge, tile)))
-            _set_slabs(fixed, own, variance, load(odds, at), load(spread, at), shares, widths)
+            precision = (1.0 + load(ridge, tile)) * n[j] / (1.0 + load(error, tile) * n[j])
+            _set_slabs(fixed, own, precision, load(odds, at), load(spread, at), shares, widths)
             ld = load_integers(values, row_start(offset, first, last, j) + j // LANES * LANES)
             store(fixed, own + _LD, ld * ROUNDING)
             store(net, at - top * LANES, load(effects, at))
@@ -108,12 +108,13 @@ def mixture_sweeps(band: Arrays, route: Any, sweeps: int, data: Any, prior: Any,
                     change, chance = new - old, uniform(state)
                     store(effects, at, new)
                     store(changes, i * LANES, change)
+                    inverse = 1.0 / mass
                     if len(total):
-                        store(total, at, load(total, at) + u * dot(slabs, kept) / mass)
+                        store(total, at, load(total, at) + u * dot(slabs, kept) * inverse)
                     if evidence.shape[1] == 1:
-                        store(evidence, at, load(evidence, at) + (slabs[0] + slabs[1] + slabs[2] + slabs[3]) / mass)
+                        store(evidence, at, load(evidence, at) + (slabs[0] + slabs[1] + slabs[2] + slabs[3]) * inverse)
                     elif len(evidence):
-                        _add_evidence(evidence, 3 * at, u * u * load(fixed, own + _PRECISION), kept, slabs, mass)
+                        _add_evidence(evidence, 3 * at, u * u * load(fixed, own + _PRECISION), kept, slabs, inverse)
                 start = max(first[t], top if sweep < sweeps - 1 else group + LANES)
                 row, width = row_start(offset, first, last, group), last[t] - first[t]
                 add_rows(values, row, width, changes, near, -top, size, start, min(last[t], bottom))
@@ -125,9 +126,8 @@ def mixture_sweeps(band: Arrays, route: Any, sweeps: int, data: Any, prior: Any,
 
 @inline
 def _set_slabs(
-    fixed: np.ndarray, at: int, variance: Any, odds: Any, spread: Any, shares: np.ndarray, widths: np.ndarray
+    fixed: np.ndarray, at: int, precision: Any, odds: Any, spread: Any, shares: np.ndarray, widths: np.ndarray
 ) -> None:
-    precision = 1.0 / variance
     store(fixed, at + _PRECISION, precision)
     for k in range(0, SLABS * LANES, LANES):
         prior = spread * load(widths, k)
@@ -161,12 +161,11 @@ def _draw(u: Any, kept: Any, deviation: Any, spike: Any, slabs: Any, chosen: Any
 
 
 @inline
-def _add_evidence(sums: np.ndarray, at: int, z2: Any, kept: Any, slabs: Any, mass: Any) -> None:
+def _add_evidence(sums: np.ndarray, at: int, z2: Any, kept: Any, slabs: Any, inverse: Any) -> None:
     """The chance of a slab, the log likelihood's derivative by the log of the slabs' variance, and the slab's number.
 
     The widest slab is a safety net, and says nothing of the others' variance.
     """
-    inverse = 1.0 / mass
     slopes = (_slope(z2, kept[0]), _slope(z2, kept[1]), _slope(z2, kept[2]), splat(0.0))
     store(sums, at, load(sums, at) + (slabs[0] + slabs[1] + slabs[2] + slabs[3]) * inverse)
     store(sums, at + LANES, load(sums, at + LANES) + dot(slabs, slopes) * inverse)
