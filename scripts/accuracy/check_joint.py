@@ -57,6 +57,7 @@ def diverse(folder: Path, parts: list[str]) -> None:
     marks = pd.read_csv(SHARED / "diverse/marks.tsv", sep="\t", index_col=["case", "target"])
     table = frame.groupby(["case", "target"], sort=False)[["now"]].mean()
     print_table(folder.name, table.join(marks) if folder == SHARED / "diverse" else table, 3)
+    print_table("African, by trait", frame[frame["target"] == "afr"].set_index("trait")[["now"]], 3)
 
 
 def simulated(genomes: int, folder: Path) -> None:
