@@ -17,6 +17,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtr
 
+from ..compiler.jit import kernel
 from ..genotypes.lines import Coding, Part
 from .sums import allele_counts
 
@@ -88,10 +89,12 @@ def stretch_sums(stretch: Stretch, shared: tuple[Coding, Sequence[Sample]]) -> n
     n_lines, table = len(stretch.line), allele_counts(coding).astype(np.float32)
     windows, runs = np.array_split(stretch.z, -(-n_lines // WINDOW)), stretch.part.read_lines(stretch.line)
     lines = (line for run in runs for line in run.view(f"u{-(-coding.bits // 8)}"))
-    sums = []
+    sums, counts = [], np.empty(0, np.float32)
     for z in windows:
-        counts = np.array([table.take(next(lines), axis=0, mode="clip").ravel() for _ in z])
-        sums.append(window_sums(counts, z, samples))
+        for row, line in zip(range(len(z)), lines, strict=False):
+            counts = counts if len(counts) else np.empty((WINDOW, len(line), table.shape[1]), np.float32)
+            table.take(line, axis=0, out=counts[row], mode="clip")
+        sums.append(window_sums(counts[: len(z)].reshape(len(z), -1), z, samples))
     return np.array(sums)
 
 
@@ -102,11 +105,7 @@ def window_sums(counts: np.ndarray, z: np.ndarray, samples: Sequence[Sample]) ->
     """
     sums = np.zeros((len(samples), z.shape[1], len(_EDGES) - 1, 6))
     for sample, out in zip(samples, sums, strict=True):
-        x = counts.take(sample.people, axis=1).astype(np.float32, copy=False)
-        missing = x < 0
-        n_missing = np.count_nonzero(missing, axis=1) if missing.any() else 0
-        x -= ((x.sum(axis=1) + n_missing) / np.maximum(x.shape[1] - n_missing, 1)).astype(np.float32)[:, None]
-        x[missing] = 0
+        _centre(counts, sample.people, x := np.empty((len(counts), len(sample.people)), np.float32))
         explained = (x @ sample.basis).astype(float)
         products = (x @ x.T).astype(float)
         covariance = products - explained @ explained.T
@@ -126,6 +125,20 @@ def window_sums(counts: np.ndarray, z: np.ndarray, samples: Sequence[Sample]) ->
             terms = np.column_stack([np.ones(len(a)), a * b, a * a, b * b, values, values * a * a])
             np.add.at(out[study], np.digitize(values, _EDGES) - 1, terms)
     return sums
+
+
+@kernel
+def _centre(counts: np.ndarray, people: np.ndarray, x: np.ndarray) -> None:
+    """These people's counts less their mean, and 0 where one is missing."""
+    for i in range(len(x)):
+        row, total, called = x[i], 0.0, 0
+        for j in range(len(row)):
+            row[j] = counts[i, np.uint64(people[j])]
+        for j in range(len(row)):
+            total, called = total + max(row[j], 0.0), called + (row[j] >= 0)
+        mean = np.float32(total / max(called, 1))
+        for j in range(len(row)):
+            row[j] = row[j] - mean if row[j] >= 0 else np.float32(0)
 
 
 def shared_error(sums: np.ndarray, size_ratio: float, n_tests: int = 1) -> SharedError | None:
