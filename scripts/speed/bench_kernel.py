@@ -15,7 +15,8 @@ from hail_selftrain.compiler.simd import LANES
 from hail_selftrain.compiler.squares import operand_types
 from hail_selftrain.ld import rounded
 from hail_selftrain.ld.band import Band
-from hail_selftrain.models.chains import BLOCKS_PER_ROW, SWEEPS_PER_PASS, Chains
+from hail_selftrain.ld.tiles import TILE
+from hail_selftrain.models.chains import SWEEPS_PER_PASS, Chains, block_tiles
 from hail_selftrain.models.prior import SLAB_VARIANCES, LocalPrior
 from hail_selftrain.models.protocol import Problem
 
@@ -48,8 +49,9 @@ def main() -> None:
         chains.set_mixture(prior.odds, prior.variance, np.full((len(SLAB_VARIANCES), 1), 1 / 3), VARIANTS)
         seconds = best_time(partial(chains.run, SWEEPS)) / (SWEEPS * VARIANTS)
         moves = 1 - (1 - share) ** 2  # an effect moves if it was or becomes non-zero
-        traffic = 2 * width / SWEEPS_PER_PASS
-        arithmetic = LANES * (DRAW + 2 * width * moves * (1 / BLOCKS_PER_ROW + 1 / SWEEPS_PER_PASS))
+        block = block_tiles(band) * TILE
+        read = (width / 2 + block) / SWEEPS_PER_PASS  # of a row: the half that lies ahead, and a block behind
+        traffic, arithmetic = 2 * read, LANES * (DRAW + 2 * moves * (block + read))
         rates = f"{traffic / seconds / 1e9:.0f} GB/s, {arithmetic / seconds / 1e9:.0f} GFLOP/s"
         print(f"polygenicity {share}: {seconds * 1e9:.0f} ns a variant and sweep for {LANES} chains, {rates}")
 
