@@ -8,6 +8,7 @@ import hail_selftrain as hst
 
 from ..genotypes.reader import variants_of
 from ..hail_io.samples_table import collect_people, numbers_expr
+from ..scoring.phenotypes import label_expr
 from ..training.fit import KIND
 from .inputs import genotype_options, is_table, read_table
 from .outputs import FILE, Outputs, check_outputs, file_or_table, in_folder, say, write_frame, write_people, write_table
@@ -69,7 +70,7 @@ def run(arguments: Namespace) -> None:
 
 
 def _write_scores(path: str, scores: hl.Table) -> None:
-    labels = {name: hl.or_missing(hl.is_defined(scores[name]), hl.str(scores[name])) for name in _LABELS}
+    labels = {name: label_expr(scores[name]) for name in _LABELS}
     numbers = {name: numbers_expr("cross-fit", scores[name]) for name in ("score", "pcs")}
     keys, found = collect_people("cross-fit", **numbers, **labels)
     columns = {f"{name}_score": values for name, values in zip(scores.score, found["score"].T, strict=True)}

@@ -103,10 +103,11 @@ class Studies:
             members = self._members(targets)
             for k in sorted(waiting, key=lambda k: (k not in members, -self._gain(targets[0], [k]))):
                 if self._may_share(k, targets):
-                    trial = members if k in members else self._members([*targets, k])
-                    trial = trial if self._serves(trial, [*targets, k], enough) else self._members([*targets, k])
-                    if self._serves(trial, [*targets, k], enough):
-                        targets, members = [*targets, k], trial
+                    more = [*targets, k]
+                    if k in members and self._serves(members, more, enough):
+                        targets = more
+                    elif self._serves(trial := self._members(more), more, enough):
+                        targets, members = more, trial
             runs.append(self._run([*sorted(targets), *(k for k in members if k not in targets)], len(targets)))
             waiting = [k for k in waiting if k not in targets]
         return runs
